@@ -1,0 +1,303 @@
+/* Towline: dense linear algebra on the GPU, or on the CPU where there is none.
+ *
+ * Every call is finished when it returns, may be made from any thread, and needs no set-up or
+ * shut-down. A null context is the thread's default, and null options are the defaults.
+ * This header is C99. Its functions, layouts and numbers never change; structs that start with
+ * their own size grow at the end.
+ */
+#ifndef TOWLINE_H
+#define TOWLINE_H
+
+#include <stdint.h>
+
+#define TOW_VERSION_MAJOR 0
+#define TOW_VERSION_MINOR 1
+#define TOW_VERSION_PATCH 0
+
+#ifndef TOW_API
+#if defined(__GNUC__)
+#define TOW_API __attribute__((visibility("default")))
+#else
+#define TOW_API
+#endif
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Statuses ---- */
+
+/* Zero is success. Errors are negative. Warnings are positive, and the outputs are then valid. */
+typedef int32_t tow_status;
+enum {
+  TOW_OK = 0,
+  TOW_WARNING_ILL_CONDITIONED = 1, /* the estimate of rcond is below the type's epsilon */
+  TOW_WARNING_INACCURATE = 2,      /* pivot growth or underflow may have spoilt the residual */
+  TOW_WARNING_NOT_PINNED = 3,      /* the memory works as ordinary memory */
+  TOW_ERROR_ARGUMENT = -1,
+  TOW_ERROR_SHAPE = -2,
+  TOW_ERROR_TYPE = -3,
+  TOW_ERROR_NOT_FINITE = -4, /* an input holds a NaN or an infinity */
+  TOW_ERROR_SINGULAR = -5,
+  TOW_ERROR_OVERFLOW = -6, /* the inputs are finite, but the result is not */
+  TOW_ERROR_HANDLE = -7,   /* released, never made, or ended by a device reset or a fork */
+  TOW_ERROR_OUT_OF_MEMORY = -8,
+  TOW_ERROR_DEVICE = -9,       /* the device cannot be used; the message gives cause and cure */
+  TOW_ERROR_DEVICE_LOST = -10, /* a fault has ended this process's use of the GPU */
+  TOW_ERROR_CANCELLED = -11,
+  TOW_ERROR_UNSUPPORTED = -12, /* a valid request that this version cannot serve */
+  TOW_ERROR_INTERNAL = -13
+};
+
+/* The message of this thread's latest error or warning, or "". A successful call leaves it. */
+TOW_API const char* tow_last_error(void);
+
+/* The enumerator's name, such as "TOW_ERROR_SINGULAR", or "unknown". */
+TOW_API const char* tow_status_name(tow_status status);
+
+/* The loaded library's version, such as "0.1.0". */
+TOW_API const char* tow_version(void);
+
+/* ---- Handles ---- */
+
+/* Integers with a generation, typed as pointers so that NULL fits and kinds cannot be mixed up.
+ * They point at nothing. Use after release gives TOW_ERROR_HANDLE; releasing NULL does nothing. */
+typedef struct tow_context_handle* tow_context;
+typedef struct tow_buffer_handle* tow_buffer;
+typedef struct tow_factorization_handle* tow_factorization;
+
+/* ---- Arrays ---- */
+
+typedef int32_t tow_dtype;
+enum {
+  TOW_FLOAT32 = 1,
+  TOW_FLOAT64 = 2,
+  TOW_COMPLEX64 = 3,
+  TOW_COMPLEX128 = 4,
+  TOW_INT32 = 5,
+  TOW_INT64 = 6
+};
+
+typedef int32_t tow_order;
+enum { TOW_ROW_MAJOR = 1, TOW_COLUMN_MAJOR = 2 };
+
+typedef int32_t tow_memory;
+enum {
+  TOW_MEMORY_AUTO = 0, /* Towline finds out from the address */
+  TOW_MEMORY_HOST = 1, /* the CPU can read it; pinned memory is still recognised */
+  TOW_MEMORY_PINNED = 2,
+  TOW_MEMORY_DEVICE = 3
+};
+
+enum { TOW_MAX_RANK = 8 };
+
+/* Flags of an array. */
+enum { TOW_ARRAY_READ_ONLY = 1 }; /* refused as an output, and never overwritten */
+
+/* A borrowed view. Element (i, j) is row i, column j, at data + i * strides[0] + j * strides[1].
+ * Entries of shape and strides from rank onwards are ignored. */
+typedef struct tow_array {
+  void* data;
+  tow_dtype dtype;
+  int32_t rank;
+  tow_memory memory;
+  int32_t device; /* filled in by Towline for device memory; on input the address decides */
+  uint64_t flags;
+  int64_t shape[TOW_MAX_RANK];
+  int64_t strides[TOW_MAX_RANK]; /* in bytes, of any sign */
+} tow_array;
+
+/* Views of contiguous memory of any kind. A bad argument is reported by the call given the view. */
+TOW_API tow_array tow_scalar(const void* data, tow_dtype dtype);
+TOW_API tow_array tow_vector(const void* data, tow_dtype dtype, int64_t length);
+TOW_API tow_array tow_matrix(const void* data, tow_dtype dtype, int64_t rows, int64_t columns,
+                             tow_order order);
+
+/* ---- Reports and options ---- */
+
+/* What an operation did, whether or not it succeeded. The operations are tow_solve, tow_factor,
+ * tow_copy and the factorization's solve, rcond and slogdet. */
+typedef struct tow_report {
+  uint32_t size;
+  tow_status status;
+  double seconds;
+  double rcond;             /* estimated reciprocal 1-norm condition number, or NaN if none */
+  int64_t refinement_steps; /* corrections made to a mixed-precision solution */
+  char device[64];          /* "cpu" or "cuda:0"; "" if the call failed before choosing */
+  char method[64];          /* "lu", "mixed lu", "copy", "staged copy" */
+  char reason[512];         /* why this device and this method */
+} tow_report;
+#define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", ""}
+
+/* Copies the report of this thread's latest operation. Before the first, its device is "". */
+TOW_API tow_status tow_last_report(tow_report* report);
+
+typedef int32_t tow_precision;
+enum {
+  TOW_PRECISION_AUTO = 0,
+  TOW_PRECISION_FULL = 1, /* factor in the array's own precision */
+  TOW_PRECISION_MIXED = 2 /* factor in single precision and refine; full if that stalls */
+};
+
+typedef int32_t tow_check;
+enum {
+  TOW_CHECK_FULL = 0,
+  TOW_CHECK_NONE = 1 /* only shapes, types and exactly zero pivots are checked */
+};
+
+/* Flags of a call. */
+enum { TOW_OVERWRITE_A = 1 }; /* a is unspecified afterwards; a factorization may borrow it */
+
+/* Called on the calling thread: with 0 first, with 1 last, and in between at most 50 times a second
+ * with fractions that never fall. Anything but zero cancels the call, except at 1. */
+typedef int32_t (*tow_progress)(double fraction, void* data);
+
+/* Zero is the default of every field but size. */
+typedef struct tow_options {
+  uint32_t size;
+  uint32_t flags;
+  const char* device; /* "auto", "cpu", "cuda", "cuda:1", "cuda:0,cuda:1"; null: the context's */
+  tow_report* report; /* receives this call's report; set its size first */
+  void* stream; /* the CUDA stream that produced the device arrays: 1 is the legacy default stream,
+                   2 the thread's own. With null, the call waits for the whole device. */
+  tow_progress progress;
+  void* progress_data;
+  int32_t index_base; /* 0 or 1: the first row's and column's number in messages */
+  tow_precision precision;
+  tow_check check;
+  int32_t reserved; /* must be zero */
+} tow_options;
+#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+
+/* ---- Solving ---- */
+
+/* Solves a x = b. a is n x n; b and x are both n or both n x k; all have one floating type.
+ * Each may be in host or device memory. x is written last, and only on success or a warning, so it
+ * may be b. */
+TOW_API tow_status tow_solve(tow_context context, const tow_array* a, const tow_array* b,
+                             const tow_array* x, const tow_options* options);
+
+/* Factors a and keeps the factors on the device that made them. After an error the handle is null.
+ * The factorization outlives its context, and many threads may use it at once. */
+TOW_API tow_status tow_factor(tow_context context, const tow_array* a,
+                              tow_factorization* factorization, const tow_options* options);
+
+typedef int32_t tow_transpose;
+enum { TOW_NO_TRANSPOSE = 0, TOW_TRANSPOSE = 1, TOW_CONJUGATE_TRANSPOSE = 2 };
+
+/* Solves op(a) x = b where the factors are. It repeats any warning that tow_factor gave. */
+TOW_API tow_status tow_factorization_solve(tow_factorization factorization, tow_transpose transpose,
+                                           const tow_array* b, const tow_array* x,
+                                           const tow_options* options);
+
+/* Estimates 1 / (|a| |inverse of a|) in the 1-norm, into a float32 or float64 of rank 0. */
+TOW_API tow_status tow_factorization_rcond(tow_factorization factorization, const tow_array* rcond,
+                                           const tow_options* options);
+
+/* det(a) = sign * exp(logabsdet). Both have rank 0: sign has a's type, and logabsdet is float32 or
+ * float64. */
+TOW_API tow_status tow_factorization_slogdet(tow_factorization factorization, const tow_array* sign,
+                                             const tow_array* logabsdet,
+                                             const tow_options* options);
+
+TOW_API tow_status tow_factorization_release(tow_factorization factorization);
+
+/* ---- Contexts ---- */
+
+typedef struct tow_context_options {
+  uint32_t size;
+  int32_t threads;      /* the most host threads one call uses; 0: this process's share */
+  const char* device;   /* as in tow_options; null: TOWLINE_DEVICE, or else "auto" */
+  int64_t memory_limit; /* the most bytes held on each GPU, in use or kept; 0: no limit */
+} tow_context_options;
+#define TOW_CONTEXT_OPTIONS_INIT {sizeof(tow_context_options), 0, 0, 0}
+
+typedef struct tow_context_info {
+  uint32_t size;
+  int32_t threads; /* never 0 */
+  int64_t memory_limit;
+  int64_t memory_in_use; /* bytes of GPU memory in buffers, factorizations and running calls */
+  int64_t memory_kept;   /* bytes of GPU memory kept for later calls */
+  char device[256];
+} tow_context_info;
+#define TOW_CONTEXT_INFO_INIT {sizeof(tow_context_info), 0, 0, 0, 0, ""}
+
+/* Starts no device: one that cannot be used is reported by the first call that needs it. */
+TOW_API tow_status tow_context_create(tow_context* context, const tow_context_options* options);
+
+/* Running calls finish. A thread whose default it was must set another, unless it is this one. */
+TOW_API tow_status tow_context_release(tow_context context);
+
+/* Makes context this thread's default; null restores the process's. previous may be null. */
+TOW_API tow_status tow_context_set_default(tow_context context, tow_context* previous);
+
+TOW_API tow_status tow_context_describe(tow_context context, tow_context_info* info);
+
+/* ---- Devices ---- */
+
+typedef struct tow_device_info {
+  uint32_t size;
+  int32_t multiprocessors;
+  int32_t capability_major;
+  int32_t capability_minor;
+  int64_t memory; /* bytes */
+  char name[256];
+} tow_device_info;
+#define TOW_DEVICE_INFO_INIT {sizeof(tow_device_info), 0, 0, 0, 0, ""}
+
+/* The number of GPUs; 0 without a usable driver. It starts the driver, but no GPU. */
+TOW_API int32_t tow_device_count(void);
+
+/* Describes "cuda:<index>". */
+TOW_API tow_status tow_device_describe(int32_t index, tow_device_info* info);
+
+/* Lines of text on the GPUs, driver and libraries found, and what to do about any that is missing.
+ * The text lasts until this thread asks again. */
+TOW_API const char* tow_system_info(void);
+
+/* Adds a folder in which to look for NVIDIA's libraries, ahead of the system's. */
+TOW_API tow_status tow_add_library_folder(const char* folder);
+
+/* ---- Memory ---- */
+
+/* Allocates a contiguous array, aligned to 256 bytes and not initialised. memory is host, pinned or
+ * device. Host and pinned memory need no GPU, and stay valid after a device reset or a fork. Pinned
+ * memory is mapped: every GPU can use its address. Device memory needs a GPU. */
+TOW_API tow_status tow_allocate(tow_context context, tow_dtype dtype, int32_t rank,
+                                const int64_t* shape, tow_order order, tow_memory memory,
+                                tow_buffer* buffer, const tow_options* options);
+
+/* The buffer's array. Its address is never null, even when it is empty. */
+TOW_API tow_status tow_buffer_view(tow_buffer buffer, tow_array* array);
+
+/* The buffer whose array starts at data. */
+TOW_API tow_status tow_buffer_find(const void* data, tow_buffer* buffer);
+
+/* For device memory, this first waits for the work that is queued on its GPU. */
+TOW_API tow_status tow_free(tow_buffer buffer);
+
+/* Pins the bytes that a host array spans, so that transfers skip staging. Pins are counted: match
+ * each one that did not fail with a tow_unpin of the same array, before the memory is freed.
+ * Memory that is already pinned, by anyone, gives TOW_OK, and so does having no GPU. A range that is
+ * only partly pinned, or that the driver refuses, gives TOW_WARNING_NOT_PINNED. */
+TOW_API tow_status tow_pin(tow_context context, const tow_array* array, const tow_options* options);
+TOW_API tow_status tow_unpin(const tow_array* array);
+
+/* Tells host, pinned and device memory apart, and never starts the driver. device receives the
+ * GPU's index, or -1 for host and pinned memory; it may be null. */
+TOW_API tow_status tow_memory_kind(const void* data, tow_memory* memory, int32_t* device);
+
+/* Copies between arrays of one shape and type, in any layouts and memories. They may overlap. */
+TOW_API tow_status tow_copy(tow_context context, const tow_array* source,
+                            const tow_array* destination, const tow_options* options);
+
+/* Gives back what the context keeps between calls, and the idle queues and staging memory that all
+ * contexts share. */
+TOW_API tow_status tow_release_memory(tow_context context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
