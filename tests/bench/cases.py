@@ -1,0 +1,87 @@
+"""What the benchmark measures, and the record of one measurement."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+SUITES = ("host", "device", "cpu", "upload", "memory", "first")
+DOUBLES = ("complex128", "float64")
+SINGLES = ("complex64", "float32")
+GPU_PEERS = ("CuPy", "PyTorch", "JAX")
+CPU_PEERS = ("NumPy", "SciPy")
+SOLVERS = ("Towline", "Towline full", "cuSOLVER", "cudaMemcpy", *GPU_PEERS, *CPU_PEERS)
+
+# Largest first: what a memory pool took for one size then serves the rest without fragments.
+GPU_SIZES = (32768, 16384, 8192, 4096, 2048, 1024)
+CPU_SIZES = (2048, 1024, 512, 256, 128, 64, 32, 16)
+LARGEST_FOR_CPU_PEERS = 4096
+
+
+@dataclass(frozen=True, order=True)
+class Case:
+    """One row of a table."""
+
+    suite: str
+    dtype: str
+    n: int
+    order: str = "F"
+    matrix: str = "random"
+    columns: int = 1
+
+
+@dataclass
+class Result:
+    """One solver's figures for one case. Any error makes the figures void."""
+
+    case: Case
+    solver: str
+    version: str = ""
+    seconds: float = 0.0
+    samples: int = 0
+    backward_error: float = 0.0
+    method: str = ""
+    extra: dict[str, float] = field(default_factory=dict)
+    error: str = ""
+
+
+Plan = Iterator[tuple[Case, tuple[str, ...]]]
+
+
+def _host(sizes: list[int]) -> Plan:
+    for n, dtype in product(sizes or GPU_SIZES, DOUBLES):
+        solvers = ("Towline", *GPU_PEERS, *(CPU_PEERS if n <= LARGEST_FOR_CPU_PEERS else ()))
+        yield from ((Case("host", dtype, n, order), solvers) for order in "CF")
+        if dtype == "complex128":
+            yield Case("host", dtype, n, "C", "scattering"), solvers
+
+
+def _device(sizes: list[int]) -> Plan:
+    pair = ("Towline", "cuSOLVER")
+    for n, dtype in product(sizes or GPU_SIZES, DOUBLES):
+        yield Case("device", dtype, n), (*pair, "Towline full")
+        yield Case("device", dtype, n, columns=1000), pair
+        if dtype == "complex128":
+            yield Case("device", dtype, n, matrix="scattering"), (*pair, "Towline full")
+        if n == 16384:
+            yield Case("device", dtype, n, matrix="ill-conditioned"), ("Towline", "Towline full")
+    if 16384 in (sizes or GPU_SIZES):
+        yield from ((Case("device", dtype, 16384), pair) for dtype in SINGLES)
+
+
+def plan(suite: str, sizes: list[int]) -> Plan:
+    """Yield a suite's cases, each with its solvers. Sizes, if any, replace the suite's own."""
+    if suite == "host":
+        yield from _host(sizes)
+    elif suite == "device":
+        yield from _device(sizes)
+    elif suite == "cpu":
+        for n, dtype, order in product(sizes or CPU_SIZES, DOUBLES, "CF"):
+            yield Case(suite, dtype, n, order), ("Towline", "SciPy")
+    elif suite == "upload":
+        yield Case(suite, "float64", max(sizes, default=8192), "C"), ("Towline", "cudaMemcpy")
+    elif suite == "memory":
+        for dtype, order in zip(DOUBLES, "CF", strict=True):
+            yield Case(suite, dtype, max(sizes, default=16384), order), ("Towline",)
+    else:
+        case = Case(suite, "complex128", min(sizes, default=2048), "C")
+        yield case, ("Towline", *GPU_PEERS, *CPU_PEERS)

@@ -1,0 +1,151 @@
+"""Times Towline beside its peers, checks each answer, and writes JSON, tables and a chart.
+
+Peers that are not installed are left out. For those on the GPU:
+build/venv/bin/pip install cupy-cuda13x torch "jax[cuda13]"
+"""
+
+import argparse
+import json
+import os
+import platform
+import select
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import render
+from cases import DOUBLES, SINGLES, SOLVERS, SUITES, Case, Result, plan
+
+HERE = Path(__file__).resolve().parent
+FRESH_PROCESS_SUITES = ("memory", "first")
+MOST_FAILURES = 3  # of one solver in one run, before its other cases are given up
+
+
+def parse() -> argparse.Namespace:
+    """Read the command line."""
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    add = parser.add_argument
+    add("--suites", nargs="+", choices=SUITES, help="default: all, or cpu where there is no GPU")
+    add("--sizes", nargs="+", type=int, default=[], metavar="N", help="default: each suite's own")
+    add("--types", nargs="+", choices=DOUBLES + SINGLES, default=DOUBLES + SINGLES)
+    add("--solvers", nargs="+", choices=SOLVERS, default=SOLVERS)
+    add("--matrices", nargs="+", choices=("random", "scattering", "ill-conditioned"))
+    add("--columns", nargs="+", type=int, choices=(1, 1000), help="right-hand sides")
+    add("--timeout", type=float, default=90, help="seconds for one case (default: 90)")
+    add("--output", type=Path, default=HERE.parents[1] / "build/bench", metavar="FOLDER")
+    add("--render", type=Path, metavar="JSON", help="only write the tables and chart of this run")
+    arguments = parser.parse_args()
+    if min(arguments.sizes, default=2) < 2:
+        parser.error("sizes start at 2")
+    return arguments
+
+
+def describe_machine() -> dict[str, str]:
+    """Name the hardware. This process never starts the GPU."""
+    gpu = ""
+    if tool := shutil.which("nvidia-smi"):
+        query = [tool, "--query-gpu=name,driver_version", "--format=csv,noheader", "--id=0"]
+        reply = subprocess.run(query, capture_output=True, text=True, check=False)
+        gpu = reply.stdout.strip().replace(", ", ", driver ") if reply.returncode == 0 else ""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return {
+        "GPU": gpu or "none",
+        "CPU": f"{next(models, platform.machine())}, {len(os.sched_getaffinity(0))} cores",
+        "Python": platform.python_version(),
+        "date": f"{datetime.now(UTC):%Y-%m-%d}",
+    }
+
+
+def processes(arguments: argparse.Namespace, suites: list[str]) -> list[list[Result]]:
+    """Group the chosen work by the process that will do it."""
+    groups: dict[tuple[bool, int, Case | None], list[Result]] = {}
+    for suite in suites:
+        for case, solvers in plan(suite, sorted(arguments.sizes, reverse=True)):
+            if (
+                case.dtype not in arguments.types
+                or case.matrix not in (arguments.matrices or [case.matrix])
+                or case.columns not in (arguments.columns or [case.columns])
+            ):
+                continue
+            # Fresh processes come last, when every library's files are in the page cache.
+            fresh = suite in FRESH_PROCESS_SUITES
+            for solver in (each for each in solvers if each in arguments.solvers):
+                key = (fresh, SOLVERS.index(solver.removesuffix(" full")), case if fresh else None)
+                groups.setdefault(key, []).append(Result(case, solver))
+    return [groups[key] for key in sorted(groups, key=lambda key: key[:2])]
+
+
+def ask_worker(requests: list[Result], timeout: float) -> Iterator[Result]:
+    """Yield one process's results, up to and including its first failure."""
+    paths = [str(HERE.parents[1] / "examples/scattering"), os.environ.get("PYTHONPATH", "")]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    command, pipe = [sys.executable, str(HERE / "worker.py")], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, bufsize=0) as worker:
+        assert worker.stdin
+        assert worker.stdout
+        try:
+            for result in requests:
+                with suppress(BrokenPipeError):
+                    worker.stdin.write(json.dumps(asdict(result)).encode() + b"\n")
+                if not select.select([worker.stdout], [], [], timeout)[0]:
+                    result.error = f"no answer in {timeout:g} s"
+                elif line := worker.stdout.readline():
+                    vars(result).update(json.loads(line), case=result.case)
+                else:
+                    result.error = f"the process ended with status {worker.wait()}"
+                yield result
+                if result.error:
+                    break
+        finally:
+            worker.kill()
+
+
+def measure(requests: list[Result], timeout: float) -> Iterator[Result]:
+    """Yield the results, going on in a new process after a failure."""
+    for _ in range(MOST_FAILURES):
+        if not requests:
+            return
+        for result in ask_worker(list(requests), timeout):
+            requests.pop(0)
+            yield result
+            if result.error.startswith("not installed"):
+                return
+
+
+def main() -> int:
+    """Return 1 if Towline failed a case. A peer's failure is only reported."""
+    arguments = parse()
+    output = arguments.output
+    output.mkdir(parents=True, exist_ok=True)
+    if arguments.render:
+        saved = json.loads(arguments.render.read_text())
+        machine = saved["machine"]
+        results = [Result(**row | {"case": Case(**row["case"])}) for row in saved["results"]]
+    else:
+        machine, results = describe_machine(), []
+        suites = arguments.suites or (["cpu"] if machine["GPU"] == "none" else list(SUITES))
+        for requests in processes(arguments, suites):
+            for result in measure(requests, arguments.timeout):
+                print(render.line(result), flush=True)
+                results.append(result)
+                saved = {"machine": machine, "results": [asdict(each) for each in results]}
+                (output / "results.part").write_text(json.dumps(saved))
+                (output / "results.part").replace(output / "results.json")
+    if not results:
+        sys.exit("No case matches these options.")
+    tables = render.tables(machine, results)
+    (output / "results.md").write_text(tables)
+    print(f"\n{tables}", flush=True)
+    render.chart(machine, results, output / "results.svg")
+    print(f"Saved in {output}")
+    return int(any(each.error and each.solver.startswith("Towline") for each in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

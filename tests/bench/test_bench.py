@@ -1,0 +1,57 @@
+"""The benchmark runs, keeps its results, and accepts no wrong answer."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import Case
+
+from problems import Problems
+
+
+def bench(*arguments):
+    command = [sys.executable, Path(__file__).with_name("main.py"), *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case("host", "complex128", 800, "C"),
+        Case("host", "float32", 800, "F"),
+        Case("host", "float64", 50, "F", "ill-conditioned", 1),
+        Case("device", "complex128", 50, columns=7),
+    ],
+)
+def test_only_right_answers_pass(case):
+    problems = Problems()
+    a, b = problems.system(case)
+    x = np.linalg.solve(a, b)
+    assert problems.backward_error(x) < 100 * np.finfo(a.dtype).eps
+    for wrong in (x[::-1], x * np.nan, x[1:]):
+        with pytest.raises(ArithmeticError):
+            problems.backward_error(wrong)
+
+
+def test_a_run_is_saved_and_renders_again(tmp_path):
+    done = bench("--suites", "cpu", "--sizes", "16", "--types", "float64", "--output", tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    results = json.loads((tmp_path / "results.json").read_text())["results"]
+    assert sorted(each["solver"] for each in results) == ["SciPy", "SciPy", "Towline", "Towline"]
+    assert all(each["seconds"] > 0 and not each["error"] for each in results)
+    assert "Towline / SciPy" in (tmp_path / "results.md").read_text()
+
+    again = tmp_path / "again"
+    assert bench("--render", tmp_path / "results.json", "--output", again).returncode == 0
+    for name in ("results.md", "results.svg"):
+        assert (again / name).read_text() == (tmp_path / name).read_text()
+
+
+def test_a_case_that_hangs_is_reported_and_the_run_goes_on(tmp_path):
+    done = bench("--suites", "cpu", "--sizes", "16", "--timeout", "0", "--output", tmp_path)
+    assert done.returncode == 1
+    assert "- Towline, cpu" in done.stdout
+    assert "- SciPy, cpu" in done.stdout
