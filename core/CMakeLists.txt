@@ -1,0 +1,35 @@
+add_library(towline_core STATIC
+  base/array.cpp base/matrix.cpp
+  platform/library.cpp platform/memory.cpp platform/process.cpp platform/workers.cpp
+  backend/cpu/blas.cpp backend/cpu/device.cpp backend/cpu/lu.cpp backend/cpu/queue.cpp
+  runtime/arrival.cpp runtime/buffers.cpp runtime/call.cpp runtime/choice.cpp runtime/context.cpp
+  runtime/job.cpp runtime/pins.cpp runtime/placement.cpp runtime/pool.cpp runtime/ring.cpp
+  runtime/station.cpp runtime/transfer.cpp runtime/upload.cpp
+  ops/blocked_lu.cpp ops/condition.cpp ops/copy.cpp ops/factorization.cpp ops/factors.cpp
+  ops/inverse.cpp ops/refine.cpp ops/solve.cpp ops/system.cpp)
+target_include_directories(towline_core PUBLIC
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
+target_compile_options(towline_core PRIVATE -fopenmp-simd -fno-math-errno -fvisibility=hidden)
+find_package(Threads REQUIRED)
+target_link_libraries(towline_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+if(TOWLINE_CUDA)
+  target_sources(towline_core PRIVATE
+    backend/cuda/blas.cpp backend/cuda/device.cpp backend/cuda/driver.cpp
+    backend/cuda/libraries.cpp backend/cuda/products.cpp backend/cuda/queue.cpp
+    backend/cuda/solver.cpp)
+  target_link_libraries(towline_core PRIVATE towline_kernels)
+else()
+  target_sources(towline_core PRIVATE backend/cuda/absent.cpp)
+endif()
+
+# The CPU back end opens its own copy of OpenBLAS, under a name that no one else looks for.
+if(NOT TOWLINE_OPENBLAS)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import scipy_openblas32 as o; print(o.get_lib_dir())"
+    OUTPUT_VARIABLE openblas_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  find_library(TOWLINE_OPENBLAS scipy_openblas PATHS ${openblas_folder} NO_DEFAULT_PATH REQUIRED
+    DOC "The library of the scipy-openblas32 package")
+endif()
+configure_file(${TOWLINE_OPENBLAS} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtowline_blas.so COPYONLY)

@@ -1,0 +1,60 @@
+#include "core/backend/cpu/device.hpp"
+
+#include <new>
+
+#include "core/backend/cpu/blas.hpp"
+#include "core/backend/cpu/queue.hpp"
+#include "core/platform/memory.hpp"
+
+namespace towline {
+namespace cpu {
+namespace {
+
+constexpr int64_t smallest_mapped = 1 << 20;
+constexpr std::align_val_t alignment{256};
+
+class DoneEvent : public Event {
+ public:
+  bool done() override { return true; }
+  void wait() override {}
+};
+
+}  // namespace
+
+// One panel: CpuQueue::factor_panel spreads it over the cores with a look-ahead of its own.
+Blocking CpuDevice::blocking(Type /*type*/, int64_t order, bool /*refined*/) const {
+  return {.panel = order, .inner = order};
+}
+
+std::byte* CpuDevice::allocate(int64_t bytes) {
+  if (bytes >= smallest_mapped) return platform::map_pages(bytes);
+  return static_cast<std::byte*>(operator new(bytes, alignment, std::nothrow));
+}
+
+void CpuDevice::free(std::byte* data, int64_t bytes) noexcept {
+  if (bytes >= smallest_mapped) return platform::unmap_pages(data, bytes);
+  operator delete(data, alignment);
+}
+
+std::unique_ptr<Queue> CpuDevice::make_queue(Priority /*priority*/) {
+  return std::make_unique<CpuQueue>();
+}
+
+std::unique_ptr<Event> CpuDevice::make_event() { return std::make_unique<DoneEvent>(); }
+
+}  // namespace cpu
+
+Device& cpu_device() {
+  static auto* const device = new cpu::CpuDevice({.name = "cpu", .most_kept_bytes = 256 << 20});
+  return *device;
+}
+
+std::string diagnose_cpu() {
+  try {
+    return "cpu: " + blas::describe();
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace towline

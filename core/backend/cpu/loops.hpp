@@ -1,0 +1,111 @@
+// The inner loops of the CPU's checks and refinement, written so that they use vector instructions.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/base/matrix.hpp"
+#include "core/base/measures.hpp"
+#include "core/base/scalar.hpp"
+
+namespace towline::cpu {
+
+// For a column that holds extreme or non-finite values.
+template <class T>
+ColumnSize measure_with_care(const T* column, int64_t rows) {
+  ColumnSize size{0, 0, -1};
+  for (int64_t i = rows - 1; i >= 0; --i) {
+    size.sum += modulus(column[i]);
+    size.largest = std::max<double>(size.largest, largest_part(column[i]));
+    if (!is_finite(column[i])) size.first_not_finite = i;
+  }
+  return size;
+}
+
+template <class T>
+ColumnSize measure(const T* column, int64_t rows) {
+  using R = Real<T>;
+  const auto* const parts = reinterpret_cast<const R*>(column);
+  R sum = 0;
+  R largest = 0;
+#pragma omp simd reduction(+ : sum) reduction(max : largest)
+  for (int64_t i = 0; i < rows; ++i) {
+    R part = 0;
+    if constexpr (is_complex_v<T>) {
+      const R re = std::abs(parts[2 * i]);
+      const R im = std::abs(parts[2 * i + 1]);
+      sum += std::sqrt(re * re + im * im);
+      part = re > im ? re : im;
+    } else {
+      part = std::abs(parts[i]);
+      sum += part;
+    }
+    largest = part > largest ? part : largest;
+  }
+  const R least_safe = is_complex_v<T> ? (sizeof(R) == 8 ? 1e-140 : 1e-12) : 0;
+  if (!std::isfinite(sum) || largest < least_safe) return measure_with_care(column, rows);
+  return {sum, largest, -1};
+}
+
+template <class T>
+Real<T> sum_of_magnitudes(const T* values, int64_t count) {
+  const auto* const parts = reinterpret_cast<const Real<T>*>(values);
+  const int64_t length = is_complex_v<T> ? 2 * count : count;
+  Real<T> sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t i = 0; i < length; ++i) sum += std::abs(parts[i]);
+  return sum;
+}
+
+template <class T>
+Real<T> largest_weighted(const T* values, const Real<T>* weights, int64_t count) {
+  using R = Real<T>;
+  const auto* const parts = reinterpret_cast<const R*>(values);
+  constexpr int64_t step = is_complex_v<T> ? 2 : 1;
+  R largest = 0;
+#pragma omp simd reduction(max : largest)
+  for (int64_t i = 0; i < count; ++i) {
+    const R re = std::abs(parts[step * i]);
+    const R im = std::abs(parts[step * i + step - 1]);
+    const R weighted = weights[i] * (re > im ? re : im);
+    largest = weighted > largest ? weighted : largest;
+  }
+  return largest;
+}
+
+template <class T>
+T times_power_of_two(T value, int exponent) {
+  if constexpr (is_complex_v<T>) {
+    return {std::ldexp(value.real(), exponent), std::ldexp(value.imag(), exponent)};
+  } else {
+    return std::ldexp(value, exponent);
+  }
+}
+
+// y = a x and bound = |a| |x|. Short sums are added with Kahan's compensation, so that the error
+// does not grow with the order and refinement can reach the last bit.
+template <class T>
+void multiply_rows(Matrix a, bool conjugated, const T* x, T* y, double* bound) {
+  constexpr int64_t batch = 8;
+  std::vector<T> lost(a.rows);
+  std::fill_n(y, a.rows, T{});
+  std::fill_n(bound, a.rows, 0.0);
+  for (int64_t left = 0; left < a.columns; left += batch) {
+    const int64_t right = std::min(left + batch, a.columns);
+    for (int64_t i = 0; i < a.rows; ++i) {
+      T sum = lost[i];
+      double size = 0;
+      for (int64_t j = left; j < right; ++j) {
+        const T value = *a.as<T>(i, j);
+        sum += (conjugated ? conjugate(value) : value) * x[j];
+        size += magnitude(value) * magnitude(x[j]);
+      }
+      const T total = y[i] + sum;
+      lost[i] = sum - (total - y[i]);
+      y[i] = total;
+      bound[i] += size;
+    }
+  }
+}
+
+}  // namespace towline::cpu

@@ -1,0 +1,48 @@
+// The one exception type, and the text that goes into it.
+#pragma once
+
+#include <array>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+#include "towline.h"
+
+namespace towline {
+
+class Error : public std::runtime_error {
+ public:
+  Error(tow_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  tow_status status() const { return status_; }
+
+ private:
+  tow_status status_;
+};
+
+// Joins strings and numbers. Streams are avoided because they obey the host program's locale.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::string result;
+  const auto append = [&result]<class Part>(const Part& part) {
+    if constexpr (std::is_floating_point_v<Part>) {
+      std::array<char, 32> digits{};
+      std::snprintf(digits.data(), digits.size(), "%.2g", static_cast<double>(part));
+      result += digits.data();
+    } else if constexpr (std::is_integral_v<Part>) {
+      result += std::to_string(part);
+    } else {
+      result += part;
+    }
+  };
+  (append(parts), ...);
+  return result;
+}
+
+template <class... Parts>
+[[noreturn]] void fail(tow_status status, const Parts&... parts) {
+  throw Error(status, text(parts...));
+}
+
+}  // namespace towline

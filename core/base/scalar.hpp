@@ -1,0 +1,69 @@
+// Arithmetic on one host element, real or complex.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <type_traits>
+
+#include "core/base/type.hpp"
+
+namespace towline {
+
+template <class T>
+using Real = decltype(std::abs(T{}));
+
+template <class T>
+constexpr bool is_complex_v = !std::is_floating_point_v<T>;
+
+template <class T>
+using Single = std::conditional_t<is_complex_v<T>, std::complex<float>, float>;
+
+template <class T>
+constexpr Type type_of = is_complex_v<T> ? (sizeof(T) == 16 ? Type::complex128 : Type::complex64)
+                                         : (sizeof(T) == 8 ? Type::float64 : Type::float32);
+
+template <class T>
+T conjugate(T value) {
+  if constexpr (is_complex_v<T>) return std::conj(value);
+  return value;
+}
+
+// |re| + |im|: within a factor of 1.5 of the modulus, at a fraction of its cost.
+template <class T>
+Real<T> magnitude(T value) {
+  if constexpr (is_complex_v<T>) return std::abs(value.real()) + std::abs(value.imag());
+  return std::abs(value);
+}
+
+template <class T>
+Real<T> largest_part(T value) {
+  if constexpr (is_complex_v<T>) return std::max(std::abs(value.real()), std::abs(value.imag()));
+  return std::abs(value);
+}
+
+// std::abs, without the cost of hypot where the squares are in range.
+template <class T>
+double modulus(T value) {
+  if constexpr (is_complex_v<T>) {
+    const double re = value.real();
+    const double im = value.imag();
+    const double square = re * re + im * im;
+    return square > 1e-300 && square < 1e300 ? std::sqrt(square) : std::hypot(re, im);
+  }
+  return std::abs(value);
+}
+
+template <class T>
+bool is_finite(T value) {
+  return std::isfinite(std::real(value)) && std::isfinite(std::imag(value));
+}
+
+// The e for which value / 2^e lies in [1/2, 1); 0 for zero and for values that are not finite.
+inline int exponent_of(double value) {
+  int exponent = 0;
+  if (std::isfinite(value)) std::frexp(value, &exponent);
+  return exponent;
+}
+
+}  // namespace towline

@@ -1,0 +1,45 @@
+#include "core/ops/solve.hpp"
+
+#include <algorithm>
+
+#include "core/ops/system.hpp"
+#include "core/runtime/choice.hpp"
+
+namespace towline::ops {
+namespace {
+
+// Refinement costs a few passes over the matrix for each pair of columns, and repays them with
+// products that run many times faster.
+bool gains_from_mixed_precision(const Job& job, Type type, int64_t order, int64_t columns) {
+  if (job.gpu() == on_host) return false;
+  const bool slow_doubles = job.device().traits().single_to_double_speed > 4;
+  // The orders for fast doubles were measured on an H100; the one for slow doubles is an estimate.
+  const int64_t smallest = slow_doubles ? 1024 : is_complex(type) ? 4096 : 6144;
+  return order >= smallest && columns <= std::max<int64_t>(order / (slow_doubles ? 256 : 2048), 1);
+}
+
+}  // namespace
+
+void solve(Call& call, const Array& a, const Array& b, const Array& x) {
+  check_matrix(a);
+  const int64_t n = a.shape[0];
+  check_right_hand_sides(a.type, n, b, x);
+  const int64_t columns = b.matrix().columns;
+  const bool expendable = call.overwrite_a && !a.read_only && !a.overlaps_itself() &&
+                          !a.extent().overlaps(b.extent()) && !a.extent().overlaps(x.extent());
+  const Extent inputs = x.extent().overlaps(a.extent()) ? a.extent() : b.extent();
+
+  run_on_best_device(
+      call, {&a, &b, &x}, is_worth_a_gpu(n, std::max<int64_t>(columns, 1)), [&](Job& job) {
+        const bool mixed = call.precision == TOW_PRECISION_AUTO
+                               ? gains_from_mixed_precision(job, a.type, n, columns)
+                               : call.precision == TOW_PRECISION_MIXED;
+        RightHandSides sides(job, a.type, n, &b, call.check);
+        const Factors factors =
+            factor_and_solve(job, {place_of(a), {}, expendable}, mixed, false, sides);
+        judge(call, factors);
+        sides.deliver(factors, x, inputs);
+      });
+}
+
+}  // namespace towline::ops

@@ -1,0 +1,65 @@
+#include "core/platform/library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+
+namespace towline::platform {
+namespace {
+
+std::string find_own_folder() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&find_own_folder), &info, reinterpret_cast<void**>(&map),
+          RTLD_DL_LINKMAP);
+  const bool is_program = map == nullptr || *map->l_name == '\0';
+  const std::unique_ptr<char, decltype(&std::free)> resolved(
+      realpath(is_program ? "/proc/self/exe" : map->l_name, nullptr), &std::free);
+  const std::string path = resolved ? resolved.get() : "./";
+  return path.substr(0, path.rfind('/'));
+}
+
+// At load, because the path may be relative and the program may change its folder.
+[[gnu::constructor]] void remember_own_folder() { own_folder(); }
+
+}  // namespace
+
+Library Library::open(const std::string& path, std::string& problem) {
+  void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) problem = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc's is local
+  return Library(handle);
+}
+
+Library Library::loaded(const char* name) {
+  // RTLD_NOLOAD alone searches the disk for a library that is not loaded.
+  std::string_view stem(name);
+  stem = stem.substr(0, stem.find(".so") + 3);
+  const auto matches = [](dl_phdr_info* info, size_t, void* wanted) {
+    const std::string_view path(info->dlpi_name);
+    return path.substr(path.rfind('/') + 1).starts_with(*static_cast<std::string_view*>(wanted))
+               ? 1
+               : 0;
+  };
+  if (dl_iterate_phdr(matches, &stem) == 0) return {};
+  return Library(dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD));
+}
+
+std::string Library::path() const {
+  link_map* map = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+}
+
+void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
+
+const std::string& own_folder() {
+  static const auto* const folder = new std::string(find_own_folder());
+  return *folder;
+}
+
+bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+}  // namespace towline::platform

@@ -1,0 +1,40 @@
+// Shared libraries opened at run time. None is ever closed: they may own threads and exit handlers.
+#pragma once
+
+#include <string>
+
+namespace towline::platform {
+
+class Library {
+ public:
+  Library() = default;
+
+  // Opens a path or a bare name. On failure the result is empty and `problem` says why.
+  static Library open(const std::string& path, std::string& problem);
+
+  // The copy that the process has already loaded, if any. Cheap enough for every call.
+  static Library loaded(const char* name);
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  std::string path() const;
+
+  // False if the library lacks the function.
+  template <class Function>
+  bool find(const char* name, Function*& function) const {
+    function = reinterpret_cast<Function*>(symbol(name));
+    return function != nullptr;
+  }
+
+ private:
+  explicit Library(void* handle) : handle_(handle) {}
+  void* symbol(const char* name) const;
+
+  void* handle_ = nullptr;
+};
+
+// The folder of the file that holds this code.
+const std::string& own_folder();
+
+bool file_exists(const std::string& path);
+
+}  // namespace towline::platform

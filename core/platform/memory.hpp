@@ -1,0 +1,22 @@
+// Host memory straight from the operating system.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/matrix.hpp"
+
+namespace towline::platform {
+
+// Whole pages that nothing else shares, or null.
+std::byte* map_pages(int64_t bytes);
+void unmap_pages(std::byte* pages, int64_t bytes);
+
+// Keeps the pages out of forked children. Older kernels would otherwise move them away from under
+// the GPU on the parent's next write.
+void withhold_from_children(std::byte* pages, int64_t bytes);
+
+// Copies into a column-major matrix that the CPU will not read again, past the caches where it can.
+void copy_for_device(Matrix source, Matrix destination);
+
+}  // namespace towline::platform

@@ -1,0 +1,51 @@
+// The pinned memory through which ordinary arrays reach a GPU. All calls on that GPU share it.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "core/backend/device.hpp"
+
+namespace towline {
+
+// The calling thread must be bound to the device.
+class Ring : Immovable {
+ public:
+  static constexpr int64_t slot_bytes = 4 << 20;
+
+  explicit Ring(Device& device) : device_(device) {}
+
+  // The host matrix has any strides; the device one is column-major and fits in a slot.
+  // `upload` returns once the host matrix has been read, `download` once it has been written.
+  void upload(Queue& queue, Matrix host, Matrix device);
+  void download(Queue& queue, Matrix device, Matrix host);
+
+  // Frees the slots that are idle.
+  void trim();
+
+ private:
+  struct Slot : Immovable {
+    explicit Slot(Device& owner);
+    ~Slot();
+
+    Device& device;
+    std::unique_ptr<Event> last_use;
+    std::byte* pages;
+  };
+  using Slots = std::list<Slot>;
+
+  Slots take();
+  void put_back(Slots& taken);
+  template <class Use>
+  void with_slot(Queue& queue, const Matrix& shape, const Use& use);
+
+  Device& device_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  Slots idle_;  // the oldest first; a transfer may still be reading one
+  int slots_ = 0;
+};
+
+}  // namespace towline
