@@ -1,0 +1,40 @@
+# Stages the importable package in <build>/python/towline.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
+find_program(SWIG_EXECUTABLE swig HINTS ${python_programs} REQUIRED)
+find_package(SWIG 4.5 REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/towline)
+set(swig_shared ${PROJECT_SOURCE_DIR}/bindings/swig)
+set(api_include ${PROJECT_SOURCE_DIR}/capi/include)
+
+# Not -builtin, which leaves the stable ABI.
+add_custom_command(
+  OUTPUT native_wrap.cpp
+  COMMAND ${SWIG_EXECUTABLE} -c++ -python -noproxy -Werror -I${swig_shared}
+          -I${api_include} -o native_wrap.cpp ${CMAKE_CURRENT_SOURCE_DIR}/native.i
+  DEPENDS native.i ${swig_shared}/towline.i ${api_include}/towline.h
+  VERBATIM)
+
+add_library(towline_python MODULE
+  ${CMAKE_CURRENT_BINARY_DIR}/native_wrap.cpp
+  glue/arrays.cpp glue/calls.cpp glue/dlpack.cpp glue/handles.cpp)
+target_compile_definitions(towline_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_include_directories(towline_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(towline_python PRIVATE towline Python::Module)
+set_target_properties(towline_python PROPERTIES
+  OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+file(GLOB sources CONFIGURE_DEPENDS towline/*.py towline/*.pyi towline/py.typed)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  add_custom_command(
+    OUTPUT ${package}/${name}
+    COMMAND ${CMAKE_COMMAND} -E copy ${source} ${package}/${name}
+    DEPENDS ${source}
+    VERBATIM)
+  list(APPEND staged ${package}/${name})
+endforeach()
+add_custom_target(towline_python_sources DEPENDS ${staged})
+add_dependencies(towline_python towline_python_sources)

@@ -1,0 +1,65 @@
+"""The library's statuses as exceptions and warnings."""
+
+import sys
+import warnings
+from types import FrameType
+
+import numpy as np
+
+from . import _native
+
+
+class LinAlgError(np.linalg.LinAlgError):
+    """The matrix is singular, or the solution overflows."""
+
+    __module__ = "towline"
+
+
+class DeviceError(RuntimeError):
+    """The device cannot be used, or no longer holds the data. The message gives the cause."""
+
+    __module__ = "towline"
+
+
+class AccuracyWarning(RuntimeWarning):
+    """The matrix is too ill-conditioned, or its pivots grew too much, to trust the result."""
+
+    __module__ = "towline"
+
+
+class _OutOfMemoryError(DeviceError, MemoryError):
+    """One status stands for a full host and a full GPU, and callers catch either."""
+
+
+_EXCEPTIONS: dict[int, type[Exception]] = {
+    _native.TOW_ERROR_ARGUMENT: ValueError,
+    _native.TOW_ERROR_SHAPE: ValueError,
+    _native.TOW_ERROR_TYPE: TypeError,
+    _native.TOW_ERROR_NOT_FINITE: ValueError,
+    _native.TOW_ERROR_SINGULAR: LinAlgError,
+    _native.TOW_ERROR_OVERFLOW: LinAlgError,
+    _native.TOW_ERROR_HANDLE: DeviceError,
+    _native.TOW_ERROR_OUT_OF_MEMORY: _OutOfMemoryError,
+    _native.TOW_ERROR_DEVICE: DeviceError,
+    _native.TOW_ERROR_DEVICE_LOST: DeviceError,
+    _native.TOW_ERROR_UNSUPPORTED: NotImplementedError,
+}
+
+
+def text(raw: bytes) -> str:
+    """Decodes the library's text, which may quote any path or be cut short."""
+    return raw.decode(errors="replace")
+
+
+def _raise_or_warn(status: int, message: bytes) -> None:
+    if status < 0:
+        raise _EXCEPTIONS.get(status, RuntimeError)(text(message))
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    category = RuntimeWarning if status == _native.TOW_WARNING_NOT_PINNED else AccuracyWarning
+    warnings.warn(text(message), category, stacklevel=level)
+
+
+_native.set_status_handler(_raise_or_warn)

@@ -1,0 +1,72 @@
+"""NumPy's rules for the element type of a call, and the place of its result."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import copy_into, device_of, empty, on_host, operand
+from ._views import Operand
+
+FLOATING = frozenset(np.dtype(letter) for letter in "fdFD")
+
+
+def common_type(call: str, **operands: Operand) -> np.dtype[Any]:
+    """The type that `numpy.linalg` would work in: integers count as float64."""
+    common: np.dtype[Any] = np.dtype(np.float32)
+    for name, each in operands.items():
+        dtype = np.dtype(np.float64) if each.dtype.kind in "biu" else each.dtype
+        if dtype.char not in "fdFD":
+            raise TypeError(
+                f"{call}: {name} has type {dtype}; "
+                "convert it to float32, float64, complex64 or complex128"
+            )
+        common = np.promote_types(common, dtype)
+    return common
+
+
+def as_type(array: Operand, dtype: np.dtype[Any]) -> Operand:
+    """The array itself if it has that type, or else a converted copy on the host."""
+    if array.dtype == dtype:
+        return array
+    # The library reports an infinity with its place, but cannot tell that a zero was once a number.
+    with np.errstate(over="ignore", invalid="ignore", under="warn"):
+        return on_host(array).astype(dtype)
+
+
+class Result:
+    """The array that a call returns, and the ``target`` that the library writes it through."""
+
+    def __init__(
+        self, call: str, out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Operand
+    ) -> None:
+        if out is None:
+            gpu = device_of(*inputs)
+            out = (
+                empty(shape, dtype, memory="device", device=gpu) if gpu else np.empty(shape, dtype)
+            )
+        self._value = out
+        self._out = self.target = operand(f"{call}: out", out, output=True)
+        if self._out.shape != shape:
+            raise ValueError(f"{call}: out has shape {self._out.shape}, but must have {shape}")
+        if not np.can_cast(dtype, self._out.dtype, "equiv"):
+            raise TypeError(f"{call}: out has type {self._out.dtype}, but must have {dtype}")
+        if not _writable(self._out):
+            raise ValueError(f"{call}: out is read-only")
+        if not self._out.dtype.isnative:
+            self.target = np.empty(shape, dtype)
+
+    def finish(self, values: NDArray[Any] | None = None) -> Any:
+        """Returns the array, once it holds ``values`` or what was written to ``target``."""
+        if values is not None:
+            copy_into(self.target, values)
+        if isinstance(self._out, np.ndarray) and self.target is not self._out:
+            self._out[...] = self.target
+        return self._value
+
+
+def _writable(array: Operand) -> bool:
+    if isinstance(array, np.ndarray):
+        return array.flags.writeable
+    return not array.flags & _native.TOW_ARRAY_READ_ONLY

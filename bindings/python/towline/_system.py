@@ -1,0 +1,53 @@
+"""The machine: its GPUs, and where NVIDIA's libraries are."""
+
+import os
+import sys
+from dataclasses import dataclass
+
+from . import _native
+from ._errors import text
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU. It can be given as any ``device=``, and prints as "cuda:<index>"."""
+
+    index: int
+    name: str
+    memory: int
+    """Bytes."""
+    capability: tuple[int, int]
+    multiprocessors: int
+
+    def __str__(self) -> str:
+        return f"cuda:{self.index}"
+
+
+def devices() -> list[Device]:
+    """Lists the GPUs; there are none without a usable driver.
+
+    This starts the driver, after which a forked child cannot use the GPU.
+    """
+    described = map(_native.tow_device_describe, range(_native.tow_device_count()))
+    return [
+        Device(index, text(name), memory, capability, multiprocessors)
+        for index, (name, memory, capability, multiprocessors) in enumerate(described)
+    ]
+
+
+def device_name(call: str, device: object) -> str | None:
+    """A ``device=`` argument as the library spells it."""
+    if device is None:
+        return None
+    if not isinstance(device, str | Device):
+        raise TypeError(f'{call}: device must be a name such as "cuda:0", not {device!r}')
+    return str(device)
+
+
+def add_wheel_folders() -> None:
+    """Tells the library where pip has put NVIDIA's libraries, without loading any."""
+    for entry in sys.path:
+        if isinstance(entry, str):
+            folder = os.path.join(entry, "nvidia", "cu13", "lib")
+            if os.path.isdir(folder):
+                _native.tow_add_library_folder(os.fsencode(os.path.abspath(folder)))
