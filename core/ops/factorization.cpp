@@ -94,11 +94,12 @@ uintptr_t factor(Call& call, const Array& a) {
   // Borrowed factors outlive the call, so the gaps of a strided matrix must not be in question.
   const bool expendable = call.overwrite_a && !a.read_only && !a.overlaps_itself() &&
                           a.extent().bytes() == a.matrix().bytes();
+  const bool mixed = call.precision == TOW_PRECISION_MIXED && is_double(a.type);
   std::shared_ptr<Factorization> made;
   run_on_best_device(call, {&a}, is_worth_a_gpu(n, 1), [&](Job& job) {
-    RightHandSides probe(job, a.type, n, nullptr, call.check);
-    Factors factors = factor_and_solve(job, {place_of(a), {}, expendable},
-                                       call.precision == TOW_PRECISION_MIXED, true, probe);
+    // Only refining something shows whether factors in single precision are of any use.
+    RightHandSides probe(job, a.type, n, nullptr, call.check || mixed);
+    Factors factors = factor_and_solve(job, {place_of(a), {}, expendable}, mixed, true, probe);
     judge(call, factors);
     job.finish();
     made = std::make_shared<Factorization>(job, std::move(factors));
