@@ -1,0 +1,59 @@
+! Towline for Fortran 2018. Compile this file alone, with your program's compiler and flags, and
+! link with -ltowline. It includes the other files of this folder. Programs `use towline`.
+include "towline_c.f90"
+include "towline_core.f90"
+
+! The procedures that take Fortran arrays are written once, in towline_typed.inc, and each module
+! below gives them an element type. Unlimited polymorphic and assumed-rank dummies would do that
+! too, but gfortran 12 misreads arguments such as d%y through them.
+module towline_float32
+  use, intrinsic :: iso_c_binding, only: wp => c_float
+  use towline_c, only: dtype => tow_float32
+  use towline_core
+  implicit real(wp) (a-z)
+  include "towline_typed.inc"
+end module towline_float32
+
+module towline_float64
+  use, intrinsic :: iso_c_binding, only: wp => c_double
+  use towline_c, only: dtype => tow_float64
+  use towline_core
+  implicit real(wp) (a-z)
+  include "towline_typed.inc"
+end module towline_float64
+
+module towline_complex64
+  use, intrinsic :: iso_c_binding, only: wp => c_float_complex
+  use towline_c, only: dtype => tow_complex64
+  use towline_core
+  implicit complex(wp) (a-z)
+  include "towline_typed.inc"
+end module towline_complex64
+
+module towline_complex128
+  use, intrinsic :: iso_c_binding, only: wp => c_double_complex
+  use towline_c, only: dtype => tow_complex128
+  use towline_core
+  implicit complex(wp) (a-z)
+  include "towline_typed.inc"
+end module towline_complex128
+
+module towline
+  use towline_c, only: tow_array, tow_float32, tow_float64, tow_complex64, tow_complex128, &
+    tow_ok, tow_warning_ill_conditioned, tow_warning_inaccurate, tow_warning_not_pinned, &
+    tow_error_argument, tow_error_shape, tow_error_type, tow_error_not_finite, &
+    tow_error_singular, tow_error_overflow, tow_error_handle, tow_error_out_of_memory, &
+    tow_error_device, tow_error_device_lost, tow_error_cancelled, tow_error_unsupported, &
+    tow_error_internal
+  use towline_core, only: tow_context, tow_context_info, tow_device_info, tow_factorization, &
+    tow_progress, tow_report, tow_solve, tow_factor, tow_rcond, tow_release, tow_allocate, &
+    tow_free, tow_copy, tow_matrix, tow_vector, tow_release_memory, tow_context_create, &
+    tow_context_describe, tow_context_set_default, tow_device_count, tow_devices, &
+    tow_last_report, tow_system_info, tow_version
+  use towline_float32
+  use towline_float64
+  use towline_complex64
+  use towline_complex128
+  implicit none (type, external)
+  public
+end module towline

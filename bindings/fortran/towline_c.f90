@@ -1,0 +1,262 @@
+! towline.h in Fortran. Private to the towline module; a test holds it to the header.
+!
+! Here and in the other files, a dummy that passes an address on to C is a target. Otherwise
+! gfortran takes intent(in) to cover the memory at that address, and goes on with a stale x.
+module towline_c
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_funptr, c_int32_t, c_int64_t, &
+    c_null_char, c_null_funptr, c_null_ptr, c_ptr, c_size_t
+  implicit none (type, external)
+  public
+
+  enum, bind(c)
+    enumerator :: tow_ok = 0
+    enumerator :: tow_warning_ill_conditioned = 1, tow_warning_inaccurate = 2
+    enumerator :: tow_warning_not_pinned = 3
+    enumerator :: tow_error_argument = -1, tow_error_shape = -2, tow_error_type = -3
+    enumerator :: tow_error_not_finite = -4, tow_error_singular = -5, tow_error_overflow = -6
+    enumerator :: tow_error_handle = -7, tow_error_out_of_memory = -8, tow_error_device = -9
+    enumerator :: tow_error_device_lost = -10, tow_error_cancelled = -11
+    enumerator :: tow_error_unsupported = -12, tow_error_internal = -13
+    enumerator :: tow_float32 = 1, tow_float64 = 2, tow_complex64 = 3, tow_complex128 = 4
+    enumerator :: tow_int32 = 5, tow_int64 = 6
+    enumerator :: tow_row_major = 1, tow_column_major = 2
+    enumerator :: tow_memory_auto = 0, tow_memory_host = 1, tow_memory_pinned = 2
+    enumerator :: tow_memory_device = 3
+    enumerator :: tow_max_rank = 8, tow_array_read_only = 1, tow_overwrite_a = 1
+    enumerator :: tow_precision_auto = 0, tow_precision_full = 1, tow_precision_mixed = 2
+    enumerator :: tow_check_full = 0, tow_check_none = 1
+    enumerator :: tow_no_transpose = 0, tow_transpose = 1, tow_conjugate_transpose = 2
+  end enum
+
+  type, bind(c) :: tow_array
+    type(c_ptr) :: data = c_null_ptr
+    integer(c_int32_t) :: dtype = 0, rank = 0, memory = tow_memory_auto, device = 0
+    integer(c_int64_t) :: flags = 0, shape(tow_max_rank) = 0, strides(tow_max_rank) = 0
+  end type tow_array
+
+  type, bind(c) :: c_tow_report
+    integer(c_int32_t) :: size = 0, status = 0
+    real(c_double) :: seconds = 0, rcond = 0
+    integer(c_int64_t) :: refinement_steps = 0
+    character(len=1, kind=c_char) :: device(64) = c_null_char, method(64) = c_null_char
+    character(len=1, kind=c_char) :: reason(512) = c_null_char
+  end type c_tow_report
+
+  type, bind(c) :: c_tow_options
+    integer(c_int32_t) :: size = 0, flags = 0
+    type(c_ptr) :: device = c_null_ptr, report = c_null_ptr, stream = c_null_ptr
+    type(c_funptr) :: progress = c_null_funptr
+    type(c_ptr) :: progress_data = c_null_ptr
+    integer(c_int32_t) :: index_base = 1, precision = 0, check = 0, reserved = 0
+  end type c_tow_options
+
+  type, bind(c) :: c_tow_context_options
+    integer(c_int32_t) :: size = 0, threads = 0
+    type(c_ptr) :: device = c_null_ptr
+    integer(c_int64_t) :: memory_limit = 0
+  end type c_tow_context_options
+
+  type, bind(c) :: c_tow_context_info
+    integer(c_int32_t) :: size = 0, threads = 0
+    integer(c_int64_t) :: memory_limit = 0, memory_in_use = 0, memory_kept = 0
+    character(len=1, kind=c_char) :: device(256) = c_null_char
+  end type c_tow_context_info
+
+  type, bind(c) :: c_tow_device_info
+    integer(c_int32_t) :: size = 0, multiprocessors = 0, capability_major = 0, capability_minor = 0
+    integer(c_int64_t) :: memory = 0
+    character(len=1, kind=c_char) :: name(256) = c_null_char
+  end type c_tow_device_info
+
+  interface
+    type(c_ptr) function c_tow_last_error() bind(c, name="tow_last_error")
+      import
+      implicit none (type, external)
+    end function c_tow_last_error
+
+    type(c_ptr) function c_tow_version() bind(c, name="tow_version")
+      import
+      implicit none (type, external)
+    end function c_tow_version
+
+    type(c_ptr) function c_tow_system_info() bind(c, name="tow_system_info")
+      import
+      implicit none (type, external)
+    end function c_tow_system_info
+
+    type(tow_array) function c_tow_vector(data, dtype, length) bind(c, name="tow_vector")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: data
+      integer(c_int32_t), value :: dtype
+      integer(c_int64_t), value :: length
+    end function c_tow_vector
+
+    integer(c_int32_t) function c_tow_last_report(report) bind(c, name="tow_last_report")
+      import
+      implicit none (type, external)
+      type(c_tow_report), intent(inout) :: report
+    end function c_tow_last_report
+
+    integer(c_int32_t) function c_tow_solve(context, a, b, x, options) bind(c, name="tow_solve")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, b, x
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_solve
+
+    integer(c_int32_t) function c_tow_factor(context, a, lu, options) bind(c, name="tow_factor")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a
+      type(c_ptr), intent(out) :: lu
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factor
+
+    integer(c_int32_t) function c_tow_factorization_solve(lu, transpose, b, x, options) &
+        bind(c, name="tow_factorization_solve")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+      integer(c_int32_t), value :: transpose
+      type(tow_array), target, intent(in) :: b, x
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_solve
+
+    integer(c_int32_t) function c_tow_factorization_rcond(lu, rcond, options) &
+        bind(c, name="tow_factorization_rcond")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+      type(tow_array), target, intent(in) :: rcond
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_rcond
+
+    integer(c_int32_t) function c_tow_factorization_slogdet(lu, sign, logabsdet, options) &
+        bind(c, name="tow_factorization_slogdet")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+      type(tow_array), target, intent(in) :: sign, logabsdet
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_slogdet
+
+    integer(c_int32_t) function c_tow_factorization_release(lu) &
+        bind(c, name="tow_factorization_release")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+    end function c_tow_factorization_release
+
+    integer(c_int32_t) function c_tow_context_create(context, options) &
+        bind(c, name="tow_context_create")
+      import
+      implicit none (type, external)
+      type(c_ptr), intent(out) :: context
+      type(c_tow_context_options), target, intent(in) :: options
+    end function c_tow_context_create
+
+    integer(c_int32_t) function c_tow_context_release(context) bind(c, name="tow_context_release")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+    end function c_tow_context_release
+
+    integer(c_int32_t) function c_tow_context_set_default(context, previous) &
+        bind(c, name="tow_context_set_default")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(c_ptr), intent(out) :: previous
+    end function c_tow_context_set_default
+
+    integer(c_int32_t) function c_tow_context_describe(context, info) &
+        bind(c, name="tow_context_describe")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(c_tow_context_info), intent(inout) :: info
+    end function c_tow_context_describe
+
+    integer(c_int32_t) function c_tow_device_count() bind(c, name="tow_device_count")
+      import
+      implicit none (type, external)
+    end function c_tow_device_count
+
+    integer(c_int32_t) function c_tow_device_describe(index, info) &
+        bind(c, name="tow_device_describe")
+      import
+      implicit none (type, external)
+      integer(c_int32_t), value :: index
+      type(c_tow_device_info), intent(inout) :: info
+    end function c_tow_device_describe
+
+    integer(c_int32_t) function c_tow_allocate(context, dtype, rank, shape, order, memory, &
+        buffer, options) bind(c, name="tow_allocate")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: dtype, rank, order, memory
+      integer(c_int64_t), intent(in) :: shape(rank)
+      type(c_ptr), intent(out) :: buffer
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_allocate
+
+    integer(c_int32_t) function c_tow_buffer_view(buffer, array) bind(c, name="tow_buffer_view")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: buffer
+      type(tow_array), intent(inout) :: array
+    end function c_tow_buffer_view
+
+    integer(c_int32_t) function c_tow_buffer_find(data, buffer) bind(c, name="tow_buffer_find")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: data
+      type(c_ptr), intent(out) :: buffer
+    end function c_tow_buffer_find
+
+    integer(c_int32_t) function c_tow_free(buffer) bind(c, name="tow_free")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: buffer
+    end function c_tow_free
+
+    integer(c_int32_t) function c_tow_pin(context, array, options) bind(c, name="tow_pin")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: array
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_pin
+
+    integer(c_int32_t) function c_tow_unpin(array) bind(c, name="tow_unpin")
+      import
+      implicit none (type, external)
+      type(tow_array), target, intent(in) :: array
+    end function c_tow_unpin
+
+    integer(c_int32_t) function c_tow_copy(context, source, destination, options) &
+        bind(c, name="tow_copy")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: source, destination
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_copy
+
+    integer(c_int32_t) function c_tow_release_memory(context) bind(c, name="tow_release_memory")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+    end function c_tow_release_memory
+
+    integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: text
+    end function c_strlen
+  end interface
+end module towline_c
