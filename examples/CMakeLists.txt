@@ -1,0 +1,12 @@
+add_executable(example_first_solve first_solve/first_solve.c)
+target_link_libraries(example_first_solve PRIVATE towline)
+
+if(TOWLINE_FORTRAN)
+  foreach(name every_gpu scattering zero_copy)
+    add_executable(example_${name} ${name}/${name}.f90)
+    target_link_libraries(example_${name} PRIVATE towline_fortran)
+  endforeach()
+  target_sources(example_scattering PRIVATE scattering/cylinder.f90)
+  find_package(OpenMP REQUIRED COMPONENTS Fortran)
+  target_link_libraries(example_every_gpu PRIVATE OpenMP::OpenMP_Fortran)
+endif()
