@@ -54,7 +54,8 @@ void run_on(Station& station, Call& call, std::initializer_list<const Array*> ar
   try {
     Job job(call, station);
     work(job);
-    job.finish();
+    // Work that finished and then wrote over its input must meet no further chance to fail.
+    if (!job.finished()) job.finish();
   } catch (const Error& error) {
     if (error.status() == TOW_ERROR_OUT_OF_MEMORY) station.pool().trim();
     throw;

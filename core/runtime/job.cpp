@@ -19,6 +19,7 @@ Job::~Job() {
 }
 
 Queue& Job::prepared(std::unique_ptr<Queue>& queue, Priority priority) {
+  finished_ = false;
   if (!queue) queue = device().make_queue(priority);
   queue->lend({threads(), [this](double part) { call_.progress.report(0.9 * part); }});
   return *queue;
@@ -43,6 +44,7 @@ void Job::finish() {
   for (Queue* const queue : {lane().uploads.get(), lane().bulk.get(), lane().main.get()}) {
     if (queue != nullptr) queue->finish();
   }
+  finished_ = true;
 }
 
 void Job::collect() {

@@ -42,6 +42,8 @@ class Job : Immovable {
   std::byte* transfer_buffer(int64_t bytes);
 
   void finish();
+  // Whether no queue has been asked for since `finish`.
+  bool finished() const { return finished_; }
   // Finishes, and lets go of the blocks.
   void collect();
 
@@ -54,6 +56,7 @@ class Job : Immovable {
   Binding binding_;
   std::list<Lane> lane_;
   size_t events_used_ = 0;
+  bool finished_ = false;
   std::vector<Block> held_;
   Workspace transfer_buffer_;
 };
