@@ -1,0 +1,7 @@
+add_subdirectory(support)
+add_subdirectory(core)
+add_subdirectory(capi)
+add_subdirectory(process)
+if(TOWLINE_FORTRAN)
+  add_subdirectory(fortran)
+endif()

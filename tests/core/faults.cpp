@@ -1,0 +1,178 @@
+// Each allocation and device call of an operation fails in turn.
+#include <functional>
+#include <map>
+
+#include "core/base/fault.hpp"
+#include "tests/core/allocations.hpp"
+#include "tests/core/common.hpp"
+#include "tests/support/driver.hpp"
+
+namespace test {
+namespace {
+
+// Makes calls until one fails, and allocates nothing itself. x starts as a copy of b.
+using Operation = std::function<tow_status()>;
+
+class Sweep {
+ public:
+  Sweep(const System& system, tow_context context, Operation operation)
+      : system_(system), context_(context), operation_(std::move(operation)) {}
+
+  void fail_each_step(int64_t stride = 1) {
+    Trial result = trial(0);
+    REQUIRE(result.status == TOW_OK);
+    int errors = 0;
+    for (int64_t step = 1; step == 1 || result.struck; step += stride) {
+      CAPTURE(step);
+      result = trial(step);
+      // What is made once and kept for good is no leak, so a leak must show twice.
+      if (result.growth > 0) REQUIRE(trial(step).growth <= 0);
+      errors += result.status < 0 ? 1 : 0;
+    }
+    CHECK(errors > 5);
+  }
+
+ private:
+  struct Trial {
+    tow_status status;
+    bool struck;
+    int64_t growth;
+  };
+
+  // A failure that the library can work around, as by freeing kept memory, ends in a right answer.
+  Trial trial(int64_t step) {
+    REQUIRE(ok(tow_release_memory(context_)));
+    const int64_t in_use = describe(context_).memory_in_use;
+    const int64_t before = live_allocations();
+    assign(system_.x, system_.b);
+    towline::steps_until_fault = step;
+    const tow_status status = operation_();
+    const bool struck = towline::steps_until_fault.exchange(0) <= 0;
+    const bool x_is_kept = distance(system_.x, system_.b) == 0;
+    // The next call gets the queues and the memory that the failure left.
+    if (status < 0) assign(system_.x, system_.b);
+    const tow_status next = status < 0 ? operation_() : status;
+    tow_release_memory(context_);
+    const int64_t growth = live_allocations() - before;
+
+    INFO(tow_status_name(status) << ", then " << tow_status_name(next) << ": " << tow_last_error());
+    const bool blames_the_fault = status == TOW_ERROR_OUT_OF_MEMORY || status == TOW_ERROR_DEVICE;
+    REQUIRE((status == TOW_OK || (struck && blames_the_fault)));
+    REQUIRE((status == TOW_OK || x_is_kept));
+    REQUIRE((system_.a.bytes() == a_ && system_.b.bytes() == b_));
+    REQUIRE(next == TOW_OK);
+    REQUIRE(system_.error() < kErrorBound);
+    REQUIRE(describe(context_).memory_in_use == in_use);
+    return {status, struck, growth};
+  }
+
+  const System& system_;
+  tow_context context_;
+  Operation operation_;
+  Bytes a_ = system_.a.bytes();
+  Bytes b_ = system_.b.bytes();
+};
+
+constexpr towline::Tuning kFewParts{
+    .panel = 16, .inner = 8, .look_ahead = 1, .workspace = 1, .slab = 24, .piece_bytes = 4000};
+
+// b is also the output, which is the harder case.
+void sweep_solve(const char* device, const System& system, tow_precision precision,
+                 int64_t stride = 1) {
+  CAPTURE(precision, system.a.strides[0]);
+  const Context context(device, 0, 3);
+  Call call;
+  call.precision = precision;
+  Sweep(system, context, [&] {
+    return tow_solve(context, &system.a, &system.x, &system.x, &call);
+  }).fail_each_step(stride);
+}
+
+void sweep_solves(const char* device) {
+  const Tuned tuned(kFewParts);
+  sweep_solve(device, System(TOW_FLOAT64, 40, 2, Layout::rows), TOW_PRECISION_FULL);
+  sweep_solve(device, System(TOW_COMPLEX128, 20), TOW_PRECISION_MIXED);
+}
+
+// From allocating to releasing, with the matrix in `memory`.
+void sweep_factorization(const char* device, tow_memory memory) {
+  const Tuned tuned(kFewParts);
+  const System system(TOW_COMPLEX64, 20);
+  const Context context(device);
+  const auto run = [&] {
+    Owner<tow_buffer, tow_free> buffer;
+    Factorization lu;
+    tow_array a{};
+    tow_status status = tow_allocate(context, TOW_COMPLEX64, 2, system.a.shape, TOW_ROW_MAJOR,
+                                     memory, &buffer.handle, nullptr);
+    if (status >= 0) status = tow_buffer_view(buffer, &a);
+    if (status >= 0) status = tow_copy(context, &system.a, &a, nullptr);
+    if (status >= 0) status = tow_factor(context, &a, &lu.handle, nullptr);
+    if (status < 0) return status;
+    return tow_factorization_solve(lu, TOW_NO_TRANSPOSE, &system.x, &system.x, nullptr);
+  };
+  CAPTURE(memory);
+  Sweep(system, context, run).fail_each_step();
+}
+
+TEST_CASE("each step of a solve may fail (CPU)") {
+  sweep_solves("cpu");
+  sweep_factorization("cpu", TOW_MEMORY_PINNED);
+}
+
+TEST_CASE("each step of a solve on several threads may fail (CPU)") {
+  sweep_solve("cpu", System(TOW_FLOAT64, 370), TOW_PRECISION_FULL);
+}
+
+TEST_CASE("each step of a solve may fail (simulated GPU)") {
+  const CheckedSimulation simulation(GENERATE(Schedule::late, Schedule::prompt));
+  sweep_solves("cuda");
+}
+
+TEST_CASE("each step of a factorization's life may fail (simulated GPU)") {
+  const CheckedSimulation simulation;
+  sweep_factorization("cuda", GENERATE(as<int32_t>(), TOW_MEMORY_PINNED, TOW_MEMORY_DEVICE));
+}
+
+TEST_CASE("a step may fail while several threads upload, and auto goes on (simulated GPU)") {
+  const CheckedSimulation simulation(Schedule::shuffled);
+  const Tuned tuned({.panel = 260, .inner = 260, .slab = 200, .piece_bytes = 100'000});
+  const System system(TOW_FLOAT64, 520, 1, Layout::rows);
+  sweep_solve("cuda", system, TOW_PRECISION_FULL, 13);
+  std::map<std::string, int> devices;
+  for (const int64_t step : {30, 60, 90, 120, 150}) {
+    const Call call;
+    assign(system.x, system.b);
+    towline::steps_until_fault = step;
+    const tow_status status = tow_solve(nullptr, &system.a, &system.x, &system.x, &call);
+    towline::steps_until_fault = 0;
+    if (status == TOW_ERROR_OUT_OF_MEMORY) continue;  // the host's
+    CHECK((status == TOW_OK && system.error() < kErrorBound));
+    ++devices[call.result.device];
+  }
+  CHECK(devices["cpu"] > 0);
+}
+
+// The first solves load the kernels, which stay.
+void check_gpu_memory_is_flat(const std::function<void()>& sweep) {
+  cu::use_primary_context();
+  {
+    const Tuned tuned(kFewParts);
+    for (const tow_dtype dtype : kFloatingTypes) REQUIRE(System(dtype, 40).solves_on("cuda"));
+  }
+  REQUIRE(ok(tow_release_memory(nullptr)));
+  const int64_t before = cu::free_memory();
+  sweep();
+  CHECK(before - cu::free_memory() < 32 * kMiB);
+}
+
+TEST_ON_GPU("each step of a solve may fail", "[alone]") {
+  check_gpu_memory_is_flat([&] { sweep_solves(device); });
+}
+
+TEST_ON_GPU("each step of a factorization's life may fail", "[alone]") {
+  check_gpu_memory_is_flat([&] { sweep_factorization(device, TOW_MEMORY_DEVICE); });
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,261 @@
+// The queue's panels, triangles and products.
+#include <cmath>
+#include <limits>
+
+#include "tests/core/bench.hpp"
+#include "tests/core/common.hpp"
+#include "tests/core/reference.hpp"
+
+namespace test {
+namespace {
+
+using towline::Matrix;
+using towline::PanelPath;
+using towline::Transpose;
+using towline::Triangle;
+using Shapes = std::vector<std::pair<int64_t, int64_t>>;
+
+// In the units of reference.hpp, in which the CPU's errors stay below 2.
+constexpr double kRounding = 8;
+constexpr int32_t kFirstRow = 100;
+
+PanelPath each_path() { return GENERATE(PanelPath::best, PanelPath::grid, PanelPath::vendor); }
+
+struct FactoredPanel {
+  explicit FactoredPanel(const Array& a) : lu(copy_of(a)) {
+    constexpr int32_t unwritten = -7;
+    const int64_t width = a.shape[1];
+    Bench bench;
+    const Matrix on_gpu = bench.put(lu);
+    int32_t* const rows = bench.put(std::vector<int32_t>(width + 1, unwritten));
+    bench.queue().factor_panel(on_gpu, {rows, kFirstRow, width});
+    bench.take(on_gpu, lu);
+    pivots = bench.take(rows, width + 1);
+    REQUIRE(pivots.back() == unwritten);
+    pivots.pop_back();
+    int64_t step = 0;
+    const auto in_range = [&](int64_t row) { return row >= step && row < a.shape[0]; };
+    while (step < width && in_range(pivots[step] - kFirstRow)) ++step;
+    INFO("the first step whose pivot is out of range");
+    REQUIRE(step == width);
+    REQUIRE(lu.gaps_are_untouched());
+  }
+
+  Array lu;
+  std::vector<int32_t> pivots;
+};
+
+Array check_panel(const Array& a) {
+  FactoredPanel panel(a);
+  REQUIRE(factor_error(a, panel.lu, panel.pivots, kFirstRow) < kRounding);
+  // LAPACK compares complex candidates by |re| + |im|.
+  REQUIRE(largest_multiplier(panel.lu) < (is_complex(a.dtype) ? std::sqrt(2.0) : 1) + 1e-5);
+  return std::move(panel.lu);
+}
+
+void check_panels(const Shapes& shapes) {
+  const PanelPath path = each_path();
+  const tow_dtype dtype = each_type();
+  const Tuned tuned({.panel_path = path});
+  for (const auto& [rows, columns] : shapes) {
+    CAPTURE(path, dtype, rows, columns);
+    check_panel(random_array(dtype, rows, columns, rows));
+  }
+}
+
+TEST_ON_BOTH_GPUS("factor_panel factors short panels", "[queue]") {
+  check_panels({{1, 1}, {2, 2}, {33, 1}, {31, 31}, {65, 17}, {128, 128}, {257, 33}, {1025, 9}});
+}
+
+TEST_ON_GPU("factor_panel factors tall panels", "[queue][large]") {
+  check_panels({{513, 127}, {2049, 64}, {4097, 128}, {8191, 65}, {16385, 32}, {20000, 5}});
+}
+
+TEST_ON_GPU("factor_panel factors the tallest panels", "[queue][large]") {
+  check_panels({{32769, 16}, {40001, 128}, {40001, 1}, {300'001, 3}});
+}
+
+void check_awkward_panels(int64_t rows, int64_t columns) {
+  const PanelPath path = each_path();
+  const tow_dtype dtype = each_type();
+  const Tuned tuned({.panel_path = path});
+  CAPTURE(path, dtype, rows, columns);
+  const Array a = random_array(dtype, rows, columns, 1);
+  {
+    INFO("ties");
+    const Array signs = copy_of(a);
+    keep_signs(signs);
+    check_panel(signs);
+  }
+  {
+    INFO("the largest entries in the last rows");
+    const Array late = copy_of(a);
+    for (int64_t j = 0; j < columns; ++j) set(late, rows - 1 - j, j, 100);
+    check_panel(late);
+  }
+  for (const double scale : {1e-30, 1e30}) {
+    CAPTURE(scale);
+    const double extreme = epsilon(dtype) > 1e-10 ? scale : std::pow(scale, 8);
+    check_panel(random_array(dtype, rows, columns, 1, Layout::padded_columns, extreme));
+  }
+  {
+    INFO("zero columns");
+    const Array gaps = copy_of(a);
+    const Array zeros = random_array(dtype, rows, 1, 1, Layout::columns, 0);
+    for (const int64_t j : {int64_t{0}, columns / 2}) assign(block(gaps, 0, j, rows, 1), zeros);
+    const Array lu = check_panel(gaps);
+    CHECK((get(lu, 0, 0) == 0.0 && get(lu, columns / 2, columns / 2) == 0.0));
+  }
+  {
+    INFO("a NaN, then an infinity, then a whole column of NaN");
+    const Array spoilt = copy_of(a);
+    set(spoilt, rows / 2, 1, std::numeric_limits<double>::quiet_NaN());
+    set(spoilt, rows - 1, 2, std::numeric_limits<double>::infinity());
+    assign(block(spoilt, 0, 3, rows, 1), Array(dtype, rows, 1));
+    CHECK(std::isnan(distance(FactoredPanel(spoilt).lu, a)));
+  }
+}
+
+TEST_ON_BOTH_GPUS("factor_panel takes ties, extremes, zero columns and NaN", "[queue]") {
+  check_awkward_panels(300, 19);
+}
+
+TEST_ON_GPU("a tall factor_panel takes ties, extremes, zero columns and NaN", "[queue][large]") {
+  check_awkward_panels(GENERATE(3000, 20001), 37);
+}
+
+TEST_ON_GPU("factor_panel gives the same bits 100 times over", "[queue][large]") {
+  const PanelPath path = each_path();
+  const Tuned tuned({.panel_path = path});
+  const tow_dtype dtype = GENERATE(as<int32_t>(), TOW_FLOAT32, TOW_COMPLEX128);
+  const int64_t rows = GENERATE(700, 9000);
+  const Array a = random_array(dtype, rows, 32, 1);
+  keep_signs(a);
+  const FactoredPanel first(a);
+  for (int run = 1; run < 100; ++run) {
+    CAPTURE(path, dtype, rows, run);
+    Bench bench;
+    const Matrix on_gpu = bench.put(a);
+    bench.queue().factor_panel(on_gpu, {bench.put(first.pivots), kFirstRow, 32});
+    const Array again(dtype, rows, 32, Layout::padded_columns);
+    bench.take(on_gpu, again);
+    REQUIRE((again.bytes() == first.lu.bytes()));
+  }
+}
+
+// With no triangle, this checks solve_unit_lower.
+void check_triangle(const Array& lu, int64_t columns, std::optional<Triangle> triangle = {},
+                    Transpose transpose = Transpose::none) {
+  CAPTURE(lu.dtype, lu.shape[0], columns, transpose);
+  const Array b = random_array(lu.dtype, lu.shape[0], columns, 2);
+  const Array x = copy_of(b);
+  Bench bench;
+  const Matrix on_gpu = bench.put(x);
+  if (triangle) {
+    bench.queue().solve_triangular(bench.put(lu), *triangle, transpose, on_gpu);
+  } else {
+    bench.queue().solve_unit_lower(bench.put(lu), on_gpu);
+  }
+  bench.take(on_gpu, x);
+  REQUIRE(triangle_error(lu, triangle.value_or(Triangle::unit_lower), transpose, x, b) < kRounding);
+  REQUIRE(x.gaps_are_untouched());
+}
+
+TEST_ON_BOTH_GPUS("solve_unit_lower solves with every order of triangle", "[queue]") {
+  const tow_dtype dtype = each_type();
+  for (const auto& [order, columns] :
+       Shapes{{1, 1}, {2, 1100}, {31, 33}, {32, 1}, {33, 130}, {64, 7}, {100, 65}, {128, 19}}) {
+    check_triangle(random_factors(dtype, order), columns);
+  }
+}
+
+void check_triangles(const Shapes& shapes) {
+  const tow_dtype dtype = each_type();
+  for (const auto& [order, columns] : shapes) {
+    const Array lu = random_factors(dtype, order);
+    for (const Triangle triangle : {Triangle::unit_lower, Triangle::upper}) {
+      CAPTURE(triangle);
+      for (const Transpose transpose : {Transpose::none, Transpose::plain, Transpose::conjugate}) {
+        check_triangle(lu, columns, triangle, transpose);
+      }
+    }
+  }
+}
+
+TEST_ON_BOTH_GPUS("solve_triangular takes few and many columns, and each transpose", "[queue]") {
+  check_triangles({{1, 1}, {2, 9}, {33, 8}, {64, 3}, {65, 20}, {129, 7}, {200, 1}, {257, 2}});
+}
+
+TEST_ON_GPU("solve_triangular takes large triangles", "[queue][large]") {
+  check_triangles({{1025, 5}, {600, 9}, {2500, 1}, {3, 70'000}});
+}
+
+void check_updates(int64_t rows, int64_t columns, int64_t depth) {
+  const tow_dtype dtype = each_type();
+  const double scale = GENERATE(1.0, 7000.0);
+  const Array a = random_array(dtype, rows, depth, 1);
+  const Array b = random_array(dtype, depth, columns, 2, Layout::padded_columns, scale);
+  const Array before = random_array(dtype, rows, columns, 3, Layout::padded_columns, scale);
+  // None, too little for one pass, and plenty.
+  const int64_t plenty = 8 * size_of(dtype) * (rows + 128) * (columns + depth + 256);
+  for (const int64_t bytes : {int64_t{0}, plenty / 20 / 1024 * 1024, plenty}) {
+    CAPTURE(dtype, rows, columns, depth, scale, bytes);
+    Bench bench;
+    const Array after(dtype, rows, columns, Layout::padded_columns);
+    const Matrix c = bench.put(before);
+    bench.queue().subtract_product(bench.put(a), bench.put(b), c,
+                                   bytes > 0 ? bench.workspace(bytes) : towline::Workspace{});
+    bench.take(c, after);
+    REQUIRE(update_error(a, b, before, after, scale) < kRounding);
+    REQUIRE(after.gaps_are_untouched());
+  }
+}
+
+TEST_ON_BOTH_GPUS("subtract_product is accurate with and without a workspace", "[queue]") {
+  const auto [rows, columns, depth] = GENERATE(table<int64_t, int64_t, int64_t>(
+      {{0, 3, 2}, {1, 1, 1}, {130, 1, 33}, {1, 70, 9}, {67, 35, 129}}));
+  check_updates(rows, columns, depth);
+}
+
+TEST_ON_GPU("a large subtract_product is accurate with any workspace", "[queue][large]") {
+  const auto [rows, columns, depth] =
+      GENERATE(table<int64_t, int64_t, int64_t>({{2051, 1029, 512}, {4099, 259, 255}}));
+  check_updates(rows, columns, depth);
+}
+
+void check_products(const Shapes& shapes) {
+  const tow_dtype dtype = GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128);
+  const Layout layout = GENERATE(Layout::padded_columns, Layout::rows, Layout::reversed);
+  for (const auto& [n, columns] : shapes) {
+    const Array a = random_array(dtype, n, n, 1, layout);
+    const Array x = random_array(dtype, n, columns, 2);
+    for (const Transpose transpose : {Transpose::none, Transpose::plain, Transpose::conjugate}) {
+      CAPTURE(dtype, layout, n, columns, transpose);
+      const Array y(dtype, n, columns, Layout::padded_columns);
+      const Array bound(TOW_FLOAT64, n, columns, Layout::padded_columns);
+      const Array expected_bound(TOW_FLOAT64, n, columns);
+      Bench bench;
+      const Matrix y_on_gpu = bench.put(y);
+      const Matrix bound_on_gpu = bench.put(bound);
+      bench.queue().multiply_with_bound(bench.put(a), transpose, bench.put(x), y_on_gpu,
+                                        bound_on_gpu);
+      bench.take(y_on_gpu, y);
+      bench.take(bound_on_gpu, bound);
+      // Refinement aims at one epsilon of the bound, and settles for four.
+      REQUIRE(product_error(a, transpose, x, y, expected_bound) < 2);
+      REQUIRE(distance(bound, expected_bound) < 1e-5 * static_cast<double>(n));
+      REQUIRE((y.gaps_are_untouched() && bound.gaps_are_untouched()));
+    }
+  }
+}
+
+TEST_ON_BOTH_GPUS("multiply_with_bound is accurate for each layout and transpose", "[queue]") {
+  check_products({{1, 1}, {2, 11}, {33, 3}, {130, 9}, {257, 2}});
+}
+
+TEST_ON_GPU("a large multiply_with_bound is accurate", "[queue][large]") {
+  check_products({{2051, 2}});
+}
+
+}  // namespace
+}  // namespace test

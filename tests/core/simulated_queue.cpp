@@ -1,0 +1,216 @@
+// A simulated GPU's queues and events: the CPU's queue, run later and on translated addresses.
+#include <stdexcept>
+
+#include "core/backend/cpu/queue.hpp"
+#include "tests/core/machine.hpp"
+
+namespace test::simulated {
+namespace {
+
+using towline::ColumnSize;
+using towline::FactorColumn;
+using towline::Pivots;
+using towline::Transpose;
+using towline::Triangle;
+using towline::Workspace;
+using towline::cpu::CpuQueue;
+
+// Stops the work that is running. The stream records why.
+void demand(bool holds, const char* otherwise) {
+  if (!holds) throw std::logic_error(otherwise);
+}
+
+// Turns one GPU's addresses into the host's.
+struct View {
+  std::byte* bytes(std::byte* data, Extent extent) const {
+    if (extent.bytes() == 0) return data;
+    auto* const found = machine().allocation_of(extent);
+    demand(found != nullptr && found->second.gpu == gpu, "work outside its GPU's live memory");
+    return found->second.bytes.data() + (data - found->first);
+  }
+  template <class T>
+  T* array(const T* data, int64_t count) const {
+    auto* const first = reinterpret_cast<std::byte*>(const_cast<T*>(data));
+    return reinterpret_cast<T*>(bytes(first, {first, first + count * sizeof(T)}));
+  }
+  Matrix any(Matrix a) const {
+    a.data = bytes(a.data, a.extent());
+    return a;
+  }
+  Matrix strided(const Matrix& a) const {
+    demand(a.is_aligned(), "a matrix is not aligned");
+    return any(a);
+  }
+  Matrix operator()(const Matrix& a) const {
+    demand(a.empty() || a.is_column_major(), "a matrix is not column-major");
+    return strided(a);
+  }
+  Pivots operator()(Pivots pivots) const {
+    pivots.rows = array(pivots.rows, pivots.count);
+    return pivots;
+  }
+
+  int gpu;
+};
+
+// The work queued on a stream up to some moment.
+struct Mark {
+  bool reached() const { return !stream || stream->done >= count; }
+  void reach() const {
+    if (stream) stream->run_until(count);
+  }
+
+  std::shared_ptr<Stream> stream;
+  int64_t count = 0;
+};
+
+class Event : public towline::Event {
+ public:
+  Event() { ++DriverCall()->ledger.queues_and_events; }
+  ~Event() override { --Access()->ledger.queues_and_events; }
+
+  bool done() override {
+    const DriverCall call;
+    return mark.reached();
+  }
+  void wait() override {
+    const DriverCall call;
+    mark.reach();
+  }
+
+  Mark mark;
+};
+
+class Queue : public towline::Queue {
+ public:
+  explicit Queue(int gpu) : on_{gpu} {
+    const DriverCall state;
+    stream_ = state->streams.emplace_back(std::make_shared<Stream>());
+    ++state->ledger.queues_and_events;
+  }
+  ~Queue() override {
+    const Access state;
+    state->require(state->lost || stream_->pending.empty(), "a queue ended with work to do");
+    std::erase(state->streams, stream_);
+    --state->ledger.queues_and_events;
+  }
+
+  void record(towline::Event& event) override {
+    const DriverCall call;
+    static_cast<Event&>(event).mark = {stream_, stream_->queued()};
+  }
+  void wait(towline::Event& event) override {
+    const DriverCall call;
+    stream_->pending.emplace_back([mark = static_cast<Event&>(event).mark] { mark.reach(); });
+  }
+  void finish() override {
+    const DriverCall call;
+    stream_->run_until(stream_->queued());
+  }
+
+  void transfer(Matrix source, Matrix destination) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      demand(source.is_column_major() && destination.is_column_major(), "a strided transfer");
+      const bool up = machine().allocation_of(source.extent()) == nullptr;
+      demand(machine().is_pinned((up ? source : destination).extent()), "an unpinned transfer");
+      if (up) machine().ledger.uploaded_bytes += source.bytes();
+      cpu.transfer(up ? source : on.any(source), up ? on.any(destination) : destination);
+    });
+  }
+  void copy(Matrix source, Matrix destination) override {
+    enqueue([=](View on, CpuQueue& cpu) { cpu.copy(on.any(source), on.any(destination)); });
+  }
+  void fill(std::byte* data, int64_t bytes, uint8_t value) override {
+    enqueue([=](View on, CpuQueue& cpu) { cpu.fill(on.array(data, bytes), bytes, value); });
+  }
+  void gather_rows(Matrix source, const int32_t* order, Matrix destination) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      const int32_t* const rows = on.array(order, destination.rows);
+      for (int64_t i = 0; i < destination.rows; ++i) {
+        demand(rows[i] >= 0 && rows[i] < source.rows, "a gathered row is out of range");
+      }
+      cpu.gather_rows(on(source), rows, on(destination));
+    });
+  }
+  void measure_columns(Matrix a, ColumnSize* sizes) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.measure_columns(on.strided(a), on.array(sizes, a.columns));
+    });
+  }
+  void measure_factors(Matrix lu, FactorColumn* columns) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.measure_factors(on(lu), on.array(columns, lu.columns));
+    });
+  }
+  void narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents, bool scale_rows,
+              Matrix single) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.narrow(on.strided(a), on.array(sizes, a.columns), on.array(row_exponents, a.rows),
+                 scale_rows, on(single));
+    });
+  }
+  void multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
+                           Matrix bound) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.multiply_with_bound(on.strided(a), transpose, on(x), on(y), on(bound));
+    });
+  }
+  void factor_panel(Matrix a, Pivots pivots) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      demand(a.columns <= a.rows && a.columns == pivots.count, "a panel has a wrong shape");
+      Ledger& ledger = machine().ledger;
+      if (ledger.uploaded_before_first_panel < 0) {
+        ledger.uploaded_before_first_panel = ledger.uploaded_bytes;
+      }
+      cpu.factor_panel(on(a), on(pivots));
+    });
+  }
+  void swap_rows(Matrix a, Pivots pivots) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      const Pivots known = on(pivots);
+      demand(known.count <= widest_panel, "too many interchanges");
+      for (int64_t k = 0; k < known.count; ++k) {
+        const int64_t row = known.rows[k] - known.first;
+        demand(row >= k && row < a.rows, "a pivot is out of range");
+      }
+      cpu.swap_rows(on(a), known);
+    });
+  }
+  void solve_unit_lower(Matrix l, Matrix b) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      demand(l.rows <= widest_triangle, "a triangle is too wide");
+      cpu.solve_unit_lower(on(l), on(b));
+    });
+  }
+  void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.fill(on.array(workspace.data, workspace.bytes), workspace.bytes, 0xFF);
+      cpu.subtract_product(on(a), on(b), on(c), {});
+    });
+  }
+  void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override {
+    enqueue(
+        [=](View on, CpuQueue& cpu) { cpu.solve_triangular(on(lu), triangle, transpose, on(x)); });
+  }
+
+ private:
+  template <class Work>
+  void enqueue(const Work& work) {
+    const DriverCall state;
+    stream_->pending.emplace_back([work, on = on_] {
+      CpuQueue cpu;
+      work(on, cpu);
+    });
+    if (state->schedule == Schedule::prompt) stream_->run_until(stream_->queued());
+  }
+
+  View on_;
+  std::shared_ptr<Stream> stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<towline::Queue> make_queue(int gpu) { return std::make_unique<Queue>(gpu); }
+std::unique_ptr<towline::Event> make_event() { return std::make_unique<Event>(); }
+
+}  // namespace test::simulated

@@ -1,0 +1,51 @@
+"""The library's outside: what it exports and needs, and its header."""
+
+from pathlib import Path
+
+import abi
+import pytest
+
+pytestmark = pytest.mark.source
+
+SYSTEM_LIBRARIES = (
+    "ld-linux",
+    *(f"lib{name}.so" for name in ["c", "dl", "gcc_s", "m", "pthread", "rt", "stdc++"]),
+)
+
+
+def test_symbols_layouts_and_constants_match_the_record():
+    assert abi.describe() == Path(__file__).with_name("abi.txt").read_text().splitlines()
+
+
+def test_the_headers_functions_alone_are_exported_each_with_a_version():
+    exports = abi.exports()
+    assert exports.keys() == abi.functions().keys()
+    assert all(name.startswith("tow_") and at.startswith("@@") for name, at in exports.items())
+
+
+@pytest.mark.parametrize("name", ["libtowline.so", "libtowline_blas.so"])
+def test_no_symbol_or_library_is_missing(name):
+    report = abi.output("ldd", "-r", abi.LIBRARY.with_name(name))
+    assert "undefined symbol" not in report
+    assert "not found" not in report
+
+
+def test_only_the_systems_own_libraries_are_needed_to_load():
+    needed = abi.dynamic_section("NEEDED")
+    assert "libc.so.6" in needed
+    assert [name for name in needed if not name.startswith(SYSTEM_LIBRARIES)] == []
+
+
+def test_the_library_is_never_unmapped():
+    assert "NODELETE" in " ".join(abi.dynamic_section("FLAGS_1"))
+
+
+@pytest.mark.parametrize(
+    ("language", "standard"), [("c", "c99"), ("c++", "c++11"), ("c++", "c++20")]
+)
+def test_the_header_and_its_initialisers_compile_strictly(language, standard):
+    structs = ("options", "report", "context_options", "context_info", "device_info")
+    source = "".join(f"tow_{name} {name} = TOW_{name.upper()}_INIT;\n" for name in structs)
+    flags = (f"-std={standard}", "-pedantic-errors", "-Wall", "-Wextra", "-Wconversion", "-Werror")
+    command = ("cc", *flags, "-fsyntax-only", "-include", abi.HEADER, "-x", language, "-")
+    assert abi.output(*command, text=source) == ""

@@ -1,0 +1,94 @@
+"""Dependencies point one way, and CUDA's and the system's headers stay where they belong."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.source
+
+ROOT = Path(__file__).resolve().parents[2]
+SUFFIXES = {".c", ".h", ".cpp", ".hpp", ".cu", ".cuh", ".i"}
+CUDA = re.compile(r"cu(da|blas|solver|sparse|Complex|b/)|nv|thrust/|cooperative_groups|mma\.h")
+SYSTEM = re.compile(r"sys/|linux/|(unistd|dlfcn|link|pthread|sched|fcntl|windows)\.h")
+
+# What each folder may include besides itself and the C and C++ libraries. The first match counts.
+BASE = ("towline.h", "core/base/")
+BACKEND = (*BASE, "core/formula/", "core/platform/", "core/backend/")
+ALLOWED = {
+    "capi/include/": (),
+    "capi/": (*BACKEND, "core/runtime/", "core/ops/"),
+    "core/base/": BASE,
+    "core/platform/": (*BASE, "<system>"),
+    "core/formula/": BASE,
+    "core/backend/cpu/": BACKEND,
+    "core/backend/cuda/": (*BACKEND, "kernels/", "<cuda>"),
+    "core/backend/": BACKEND,
+    "core/runtime/": (*BACKEND, "core/backend/cpu/", "core/backend/cuda/"),
+    "core/ops/": (*BACKEND, "core/runtime/"),
+    "kernels/": (*BASE, "<cuda>"),
+    "bindings/": ("towline.h", "<system>"),
+    "examples/": ("towline.h", "<system>"),
+    "tests/core/": ("towline.h", "core/", "kernels/", "tests/support/", "<system>"),
+    "tests/": ("towline.h", "<system>"),
+}
+# Implementations, which being allowed their interface does not open.
+PRIVATE = ("core/backend/cpu/", "core/backend/cuda/")
+
+
+def target_of(source, name):
+    """The path in the project that an include names, its kind, or None if anyone may use it."""
+    for folder in (Path(source).parent, Path()):
+        if (path := (ROOT / folder / name).resolve()).is_file() and path.is_relative_to(ROOT):
+            return str(path.relative_to(ROOT))
+    if CUDA.match(name):
+        return "<cuda>"
+    if SYSTEM.match(name):
+        return "<system>"
+    return name if name == "towline.h" else None
+
+
+def is_allowed(source, name):
+    target = target_of(source, name)
+    if target is None:
+        return True
+    layer = next(folder for folder in ALLOWED if source.startswith(folder))
+    allowed = (layer, *ALLOWED[layer])
+    if target.startswith(PRIVATE) and layer != "tests/core/":
+        allowed = tuple(set(allowed) & set(PRIVATE))
+    return target.startswith(allowed)
+
+
+def includes():
+    for top in sorted({folder.split("/")[0] for folder in ALLOWED}):
+        for path in sorted((ROOT / top).rglob("*")):
+            if path.suffix in SUFFIXES:
+                for name in re.findall(
+                    r'^\s*[#%]\s*include\s*["<](.+?)[">]', path.read_text(), re.M
+                ):
+                    yield str(path.relative_to(ROOT)), name
+
+
+def test_every_include_points_the_right_way():
+    found = list(includes())
+    assert len(found) > 100
+    assert [pair for pair in found if not is_allowed(*pair)] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("core/base/new.cpp", "core/platform/process.hpp"),
+        ("core/base/new.cpp", "../platform/process.hpp"),
+        ("core/ops/new.cpp", "core/backend/cpu/device.hpp"),
+        ("core/backend/new.hpp", "core/backend/cpu/device.hpp"),
+        ("core/backend/cuda/new.cpp", "core/backend/cpu/device.hpp"),
+        ("core/runtime/new.cpp", "cuda_runtime.h"),
+        ("core/runtime/new.cpp", "sys/mman.h"),
+        ("kernels/new.cu", "core/backend/device.hpp"),
+        ("bindings/python/new.cpp", "core/base/error.hpp"),
+        ("tests/capi/new.cpp", "cuda.h"),
+    ],
+)
+def test_a_wrong_include_would_be_noticed(source, name):
+    assert not is_allowed(source, name)

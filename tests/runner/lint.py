@@ -1,0 +1,53 @@
+"""The linters, each with warnings as errors."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from jobs import ROOT, Job
+from suites import Build
+
+
+def project_files(*patterns: str) -> list[str]:
+    """Files that git tracks or would add, relative to the root."""
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "--", *patterns]
+    names = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    return sorted(name for name in set(names.splitlines()) if (ROOT / name).is_file())
+
+
+def is_shell_script(name: str) -> bool:
+    with (ROOT / name).open("rb") as file:
+        return file.readline().rstrip().endswith((b"env bash", b"/sh"))
+
+
+def lint_jobs(build: Build) -> Iterator[Job]:
+    c_family = project_files("*.c", "*.h", "*.cpp", "*.hpp", "*.cu", "*.cuh")
+    yield build.job("clang-format", "clang-format", "--dry-run", "--Werror", *c_family)
+    yield build.job("ruff check", "ruff", "check", "--output-format=concise")
+    yield build.job("ruff format", "ruff", "format", "--diff")
+    yield build.job("fortitude", "fortitude", "check", "bindings", "examples", "tests")
+    yield build.job("shellcheck", "shellcheck", *filter(is_shell_script, project_files()))
+    programs = {
+        "package": ["bindings/*.py", "bindings/*.pyi"],
+        "examples and benchmarks": ["examples/*.py", "tests/bench/*.py"],
+        "runner": ["tests/runner/*.py"],
+    }
+    for name, patterns in programs.items():
+        sources = project_files(*patterns, ":!*/test_*", ":!*/conftest.py")
+        cache = build.folder / "mypy" / name
+        yield build.job(f"mypy {name}", "mypy", "--strict", "--cache-dir", cache, *sources)
+
+
+def tidy_jobs(build: Build) -> Iterator[Job]:
+    """One job for each unit that the compiler sees. Clang cannot read CUDA 13's .cu files."""
+    commands = json.loads((build.folder / "compile_commands.json").read_text())
+    unities = [Path(entry["file"]) for entry in commands if "/Unity/" in entry["file"]]
+    united = "".join(unity.read_text() for unity in unities)
+    units = {unity.parents[1].stem: unity for unity in unities}
+    for name in project_files("*.c", "*.cpp", ":!tests/support/catch_main.cpp"):
+        if f'/{name}"' not in united:
+            units[name] = ROOT / name
+    tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build.folder}"]
+    for name, unit in units.items():
+        yield build.job(f"clang-tidy {name}", *tidy, unit)

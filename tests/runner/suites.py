@@ -1,0 +1,182 @@
+"""Turns a build's test programs and pytest files into jobs."""
+
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from jobs import ROOT, Job, Tally
+
+SUITES = ("core", "capi", "process", "python", "fortran", "examples", "bench")
+# Starting a GPU costs a process about a second, but a crash takes its other cases with it.
+CASES_IN_A_JOB = 6
+PYTEST_FOUND_NO_TESTS = 5
+
+
+def count_catch(cases: int, status: int, output: str) -> Tally:
+    if status == 0 and re.search(rf"^All tests passed .* in {cases} test case", output, re.M):
+        return Tally(passed=cases)
+    summary = re.search(r"^test cases: .* (\d+) passed", output, re.M)
+    passed = min(int(summary[1]), cases - 1) if summary else 0
+    return Tally(passed=passed, failed=cases - passed)
+
+
+def abridge_catch(output: str) -> str:
+    """Keeps the first failure of each case: generated values tend to repeat it many times."""
+    rule = r"-{70,}\n"
+    start, *parts = re.split(rule, output.rpartition("=" * 70)[0] or output)
+    first: dict[str, str] = {}
+    for name, body in zip(parts[::2], parts[1::2], strict=False):
+        first.setdefault(name.partition("\n")[0], name + body.rpartition("." * 70)[2][:1500])
+    text = "".join(first.values()) or start
+    return re.sub(r"\n\s*\n", "\n", text) + "\n" + output[-300:]
+
+
+def count_pytest(has_gpu: bool, status: int, output: str) -> Tally:
+    summary = output.strip().rpartition("\n")[2]
+    found = Tally({word: int(number) for number, word in re.findall(r"(\d+) (\w+)", summary)})
+    failed = found["failed"] + found["error"] + found["errors"]
+    if status not in (0, PYTEST_FOUND_NO_TESTS):
+        failed = max(failed, 1)
+    if not has_gpu:
+        # The GPU's tests were deselected, and nothing else may be left out.
+        failed += found["skipped"]
+    skipped = found["skipped" if has_gpu else "deselected"]
+    return Tally(passed=found["passed"], failed=failed, skipped=skipped)
+
+
+@dataclass
+class Build:
+    folder: Path
+    environment: Mapping[str, str]
+    prefix: Sequence[str] = ()  # goes before each test program
+    label: str = ""
+    has_source: bool = True
+    gpu_only: bool = False
+
+    def ask(self, program: str, *arguments: str) -> str:
+        command = [*self.prefix, str(self.folder / "bin" / program), *arguments]
+        result = subprocess.run(
+            command, env=self.environment, capture_output=True, text=True, timeout=120
+        )
+        # Catch2 exits with the length of its list, so the status tells little.
+        if result.returncode < 0 or result.stderr:
+            raise SystemExit(f"{program} failed with status {result.returncode}\n{result.stderr}")
+        return result.stdout
+
+    def count_gpus(self) -> int:
+        """Ends the run if there is none, and one is required."""
+        count = int(self.ask("scenario", "gpus", "all"))
+        if count == 0 and self.environment.get("TOWLINE_TEST_REQUIRE_GPU") == "1":
+            info = self.ask("scenario", "system_info", "all")
+            raise SystemExit(f"A GPU is required.\n{info}\n0 passed, 1 failed")
+        return count
+
+    @cached_property
+    def has_gpu(self) -> bool:
+        return self.count_gpus() > 0
+
+    def job(self, name: str, *command: str | Path) -> Job:
+        return Job(self.label + name, [*self.prefix, *command], self.environment)
+
+    def cases(self, suite: str, tags: str) -> list[str]:
+        listing = self.ask(f"{suite}_tests", "--list-test-names-only", f"{tags}~[.]")
+        return listing.splitlines()
+
+    def catch_jobs(
+        self, suite: str, name: str, tags: str, *, alone: bool = False, under: Sequence[str] = ()
+    ) -> Iterator[Job]:
+        cases = [re.sub(r'([\\,\[\]"~*])', r"\\\1", case) for case in self.cases(suite, tags)]
+        program = self.folder / f"bin/{suite}_tests"
+        size = 1 if alone else CASES_IN_A_JOB
+        count = -(-len(cases) // size)
+        for index in range(count):
+            share = cases[index::count]
+            yield Job(
+                f"{self.label}{name} {index + 1}/{count}",
+                [*self.prefix, *under, program, "--durations=yes", ",".join(share)],
+                self.environment,
+                partial(count_catch, len(share)),
+                abridge_catch,
+                alone,
+            )
+
+    def catch_suite(self, suite: str) -> Iterator[Job]:
+        if not self.gpu_only:
+            yield from self.catch_jobs(suite, f"{suite} cpu", "~[gpu]")
+        if self.has_gpu:
+            yield from self.catch_jobs(suite, f"{suite} gpu", "[gpu]~[alone]")
+            yield from self.catch_jobs(suite, f"{suite} gpu alone", "[gpu][alone]", alone=True)
+        elif not self.label:
+            skipped = Tally(skipped=len(self.cases(suite, "[gpu]")))
+            yield Job(f"{suite} gpu", ["true"], self.environment, lambda *_: skipped)
+
+    def pytest_job(self, name: str, markers: list[str], *files: Path) -> Job:
+        terms = [
+            *markers,
+            *([] if self.has_source else ["not source"]),
+            *(["gpu"] if self.gpu_only else []),
+            *([] if self.has_gpu else ["not gpu"]),
+        ]
+        pytest = [
+            "python3",
+            "-m",
+            "pytest",
+            "-q",
+            "--tb=short",
+            "--durations=3",
+            "-p",
+            "no:cacheprovider",
+        ]
+        command = [*self.prefix, *pytest, "-m", " and ".join(terms), *map(str, files)]
+        count = partial(count_pytest, self.has_gpu)
+        return Job(self.label + name, command, self.environment, count, alone="large" in markers)
+
+    def pytest_suite(self, suite: str) -> Iterator[Job]:
+        files = sorted((ROOT / "tests" / suite).glob("test_*.py"))
+        for file in files:
+            yield self.pytest_job(f"{suite}/{file.stem}", ["not large"] * self.has_gpu, file)
+        if files and self.has_gpu:
+            yield self.pytest_job(f"{suite} alone", ["large"], *files)
+
+    def programs(self, pattern: str) -> Iterator[Job]:
+        for program in sorted((self.folder / "bin").glob(pattern)):
+            yield self.job(program.name, program)
+
+    def jobs(self, suite: str) -> Iterator[Job]:
+        if suite in ("core", "capi"):
+            yield from self.catch_suite(suite)
+        elif suite == "fortran":
+            yield from self.programs("fortran_*")
+        elif suite == "examples":
+            yield from self.programs("example_*")
+            yield self.job("examples/run", ROOT / "examples/run", "--n", "256")
+        yield from self.pytest_suite(suite)
+
+    def sanitizer_jobs(self, tool: str) -> Iterator[Job]:
+        """The GPU cases under compute-sanitizer, less those whose size alone is the point."""
+        # The library provokes driver errors on purpose, as when it asks what kind a pointer is.
+        under = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "99"]
+        under += ["--report-api-errors", "no", "--print-limit", "5"]
+        if tool == "racecheck":
+            under += ["--kernel-name", "kns=towline"]
+        for suite in ("core", "capi"):
+            yield from self.catch_jobs(
+                suite, f"{tool} {suite}", "[gpu]~[alone]~[large]", under=under
+            )
+
+
+def environment_for(folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
+    def first_on(variable: str, path: Path) -> str:
+        return ":".join(filter(None, [str(path), inherited.get(variable)]))
+
+    return {
+        **inherited,
+        "TOWLINE_BUILD": str(folder),
+        "PATH": first_on("PATH", folder / "bin"),
+        "PYTHONPATH": first_on("PYTHONPATH", folder / "python"),
+        # JAX would take most of the GPU's memory from the jobs beside it.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }

@@ -1,0 +1,36 @@
+// The host program's own memory and threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+namespace test {
+
+int64_t resident_bytes();
+
+// Makes every page resident, without the shadow memory that a sanitizer would add.
+void touch(void* data, int64_t bytes);
+
+// Runs work(0) to work(count - 1) at once, and returns how many of them gave false.
+int failures_among_threads(int count, const std::function<bool(int)>& work);
+
+void run_on_stack_of(size_t bytes, std::function<void()> work);
+
+// Zeroed pages that take memory only when written: anonymous ones, or a temporary file's.
+class Pages {
+ public:
+  explicit Pages(int64_t bytes, bool in_file = false);
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages();
+
+  char* data() const { return data_; }
+  void make_read_only() const;
+
+ private:
+  char* data_ = nullptr;
+  int64_t bytes_;
+};
+
+}  // namespace test
