@@ -1,0 +1,105 @@
+// What every kernel shares: its view of a matrix, and how it is launched.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+
+#include "kernels/kernels.hpp"
+#include "kernels/number.cuh"
+
+namespace towline::kernels {
+
+template <class T>
+struct Columns {
+  explicit Columns(const Matrix& a)
+      : data(a.as<T>()), leading(a.leading()), rows(to_int(a.rows)), columns(to_int(a.columns)) {}
+  __device__ T& operator()(int row, int column) const { return data[row + column * leading]; }
+
+  T* data;
+  int64_t leading;
+  int rows;
+  int columns;
+};
+
+template <class T>
+struct Strided {
+  explicit Strided(const Matrix& a)
+      : data(a.data),
+        row_stride(a.row_stride),
+        column_stride(a.column_stride),
+        rows(a.rows),
+        columns(a.columns) {}
+  __device__ T& operator()(int64_t row, int64_t column) const {
+    return *reinterpret_cast<T*>(data + row * row_stride + column * column_stride);
+  }
+
+  std::byte* data;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t rows;
+  int64_t columns;
+};
+
+// Every kernel calls this before it touches global memory; see Stream::overlaps_launches.
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ inline void post(uint64_t* word, uint32_t tag, uint32_t value) {
+  *static_cast<volatile uint64_t*>(word) = uint64_t{tag} << 32 | value;
+}
+
+// Waits for the words, with all of their loads in flight at once. A null address gives zero.
+template <int Count, class Address>
+__device__ void collect(uint32_t tag, uint32_t (&values)[Count], const Address& address) {
+  for (bool complete = false; !complete;) {
+    complete = true;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const volatile uint64_t* const word = address(i);
+      const uint64_t both = word != nullptr ? *word : uint64_t{tag} << 32;
+      values[i] = static_cast<uint32_t>(both);
+      complete &= both >> 32 == tag;
+    }
+  }
+}
+
+struct Grid {
+  dim3 blocks;
+  unsigned threads;
+  enum { independent, one_cluster, all_at_once } kind = independent;
+};
+
+inline unsigned blocks_for(int64_t count, int64_t each) { return to_int(divide_up(count, each)); }
+
+// A grid's second dimension is short, so kernels that use it for columns stride over them.
+inline unsigned strided_blocks_for(int64_t count, int64_t each) {
+  return std::min<int64_t>(divide_up(count, each), 65535);
+}
+
+template <class... Parameters>
+void launch(const Stream& stream, void (*kernel)(Parameters...), Grid grid,
+            std::type_identity_t<Parameters>... arguments) {
+  if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
+  cudaLaunchAttribute attributes[2]{};
+  cudaLaunchConfig_t config{grid.blocks, grid.threads, 0, stream.handle, attributes, 0};
+  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+    attributes[config.numAttrs].id = id;
+    return attributes[config.numAttrs++].val;
+  };
+  if (grid.kind == Grid::one_cluster) {
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {grid.blocks.x, 1, 1};
+  }
+  if (grid.kind == Grid::all_at_once) {
+    add(cudaLaunchAttributeCooperative).cooperative = 1;
+  } else if (stream.overlaps_launches) {
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed =
+        1;
+  }
+  stream.check(cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel's launch");
+}
+
+}  // namespace towline::kernels

@@ -1,0 +1,129 @@
+// A leaf whose blocks form one cluster, and write their candidates into each other's shared memory.
+#include "kernels/leaf.cuh"
+
+namespace towline::kernels {
+namespace {
+
+#if __CUDA_ARCH__ >= 900
+// A store that counts itself off at the receiver's barrier takes one trip across the cluster, where
+// a store and a cluster barrier would take two. No block can be more than a step ahead of another,
+// so two sets of inboxes are enough.
+template <class Entry>
+struct ClusterExchange {
+  Entry inboxes[2][Leaf::most_cluster_blocks];
+  uint64_t barriers[2];
+
+  static __device__ uint32_t local(const void* address) {
+    return static_cast<uint32_t>(__cvta_generic_to_shared(address));
+  }
+  static __device__ uint32_t in_block(uint32_t address, int block) {
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
+    return address;
+  }
+  static __device__ void arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+  static __device__ void wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+  __device__ void open() {
+    if (threadIdx.x < 2) {
+      asm volatile(
+          "mbarrier.init.shared::cta.b64 [%0], 1;\n\t"
+          "fence.mbarrier_init.release.cluster;" ::"r"(local(&barriers[threadIdx.x]))
+          : "memory");
+    }
+    __syncthreads();
+    arrive();
+    wait();
+  }
+
+  template <int Pieces>
+  __device__ const Entry& elect(int step, const Entry& ours, int live, Vote& winner) {
+    const Entry* const inbox = inboxes[step % 2];
+    const uint32_t barrier = local(&barriers[step % 2]);
+    const int blocks = gridDim.x;
+#pragma unroll
+    for (int start = 0; start < Pieces; start += 32) {
+      const int index = start + threadIdx.x % 32;
+      if (index >= Pieces) continue;
+      const uint4 piece = ours.piece(index, live);
+      const uint32_t place = local(&inbox[blockIdx.x]) + 16 * index;
+#pragma unroll 1
+      for (int block = threadIdx.x / 32; block < blocks; block += blockDim.x / 32) {
+        asm volatile(
+            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
+            " [%0], {%1, %2, %3, %4}, [%5];" ::"r"(in_block(place, block)),
+            "r"(piece.x), "r"(piece.y), "r"(piece.z), "r"(piece.w), "r"(in_block(barrier, block))
+            : "memory");
+      }
+    }
+    if (threadIdx.x == 0) {
+      asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier),
+                   "r"(blocks * Pieces * 16)
+                   : "memory");
+    }
+    asm volatile(
+        "{\n\t.reg .pred done;\n"
+        "again:\n\t"
+        "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n\t"
+        "@!done bra again;\n}" ::"r"(barrier),
+        "r"(step / 2 % 2)
+        : "memory");
+    winner = Vote::among(inbox, blocks);
+    return inbox[winner.voter()];
+  }
+};
+#endif
+
+template <class T, int Rows>
+__global__ __launch_bounds__(Leaf::most_threads, 1) void leaf_in_cluster(
+    [[maybe_unused]] const __grid_constant__ LeafTask<T> task) {
+#if __CUDA_ARCH__ >= 900
+  using Ours = LeafRows<T, Rows>;
+  __shared__ typename Ours::Nominees nominees;
+  __shared__ ClusterExchange<typename Ours::Entry> exchange;
+  exchange.open();
+  await_earlier_kernels();
+  Ours(task).factor(nominees, exchange);
+  // No block leaves while its messages may be on their way.
+  exchange.arrive();
+  exchange.wait();
+#endif
+}
+
+}  // namespace
+
+int prepare_clusters(const Stream& stream) {
+  int most = Leaf::most_cluster_blocks;
+  for (const Type type : {Type::float32, Type::float64, Type::complex64, Type::complex128}) {
+    for (int rows_each = 1; rows_each <= Leaf::most_rows_each; rows_each *= 2) {
+      dispatch_leaf(type, rows_each, [&]<class T, class Rows>(T, Rows) {
+        const auto kernel = leaf_in_cluster<T, Rows::value>;
+        cudaFuncAttributes attributes{};
+        stream.check(cudaFuncGetAttributes(&attributes, kernel), "loading the kernels");
+        // Code that was built for an older GPU has an empty kernel here.
+        if (attributes.ptxVersion < 90) most = 0;
+        if (most == 0) return;
+        stream.check(
+            cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+            "cudaFuncSetAttribute");
+        const cudaLaunchConfig_t config{
+            Leaf::most_cluster_blocks, Leaf::most_threads, 0, nullptr, nullptr, 0};
+        int fitting = 0;
+        stream.check(cudaOccupancyMaxPotentialClusterSize(&fitting, kernel, &config),
+                     "cudaOccupancyMaxPotentialClusterSize");
+        while (most > fitting) most /= 2;
+      });
+    }
+  }
+  return most;
+}
+
+void factor_leaf_in_cluster(const Stream& stream, Leaf leaf, Matrix a, int32_t* pivots, int first,
+                            Moves moves) {
+  dispatch_leaf(a.type, leaf.rows_each, [&]<class T, class Rows>(T, Rows) {
+    launch(stream, leaf_in_cluster<T, Rows::value>,
+           {unsigned(leaf.blocks), unsigned(leaf.threads), Grid::one_cluster},
+           {Columns<T>(a), pivots, first, moves});
+  });
+}
+
+}  // namespace towline::kernels

@@ -1,0 +1,155 @@
+// Arithmetic on one element, real or complex, in a kernel.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+namespace towline::kernels {
+
+constexpr unsigned all_lanes = 0xFFFFFFFFU;
+
+template <class R>
+struct alignas(2 * sizeof(R)) Complex {
+  R re;
+  R im;
+};
+
+template <class T>
+concept RealNumber = std::is_floating_point_v<T>;
+
+template <class T>
+constexpr int words_in = sizeof(T) / 4;
+
+template <class R>
+__device__ Complex<R> operator+(Complex<R> a, Complex<R> b) {
+  return {a.re + b.re, a.im + b.im};
+}
+template <class R>
+__device__ Complex<R> operator-(Complex<R> a, Complex<R> b) {
+  return {a.re - b.re, a.im - b.im};
+}
+template <class R>
+__device__ Complex<R> operator*(Complex<R> a, R b) {
+  return {a.re * b, a.im * b};
+}
+template <class R>
+__device__ Complex<R> operator*(Complex<R> a, Complex<R> b) {
+  return {fma(a.re, b.re, -a.im * b.im), fma(a.re, b.im, a.im * b.re)};
+}
+
+// c - a b
+template <RealNumber R>
+__device__ R minus_product(R c, R a, R b) {
+  return fma(-a, b, c);
+}
+template <class R>
+__device__ Complex<R> minus_product(Complex<R> c, Complex<R> a, Complex<R> b) {
+  return {fma(a.im, b.im, fma(-a.re, b.re, c.re)), fma(-a.im, b.re, fma(-a.re, b.im, c.im))};
+}
+
+template <class T>
+__device__ auto real_part(T value) {
+  if constexpr (RealNumber<T>) {
+    return value;
+  } else {
+    return value.re;
+  }
+}
+
+template <class T>
+using Real = decltype(real_part(T{}));
+
+template <class T>
+__device__ Real<T> imaginary_part(T value) {
+  if constexpr (RealNumber<T>) {
+    return 0;
+  } else {
+    return value.im;
+  }
+}
+
+template <class T>
+__device__ T conjugate_if(bool wanted, T value) {
+  if constexpr (!RealNumber<T>) value.im = wanted ? -value.im : value.im;
+  return value;
+}
+
+// |re| + |im|
+template <class T>
+__device__ Real<T> magnitude(T value) {
+  if constexpr (RealNumber<T>) {
+    return fabs(value);
+  } else {
+    return fabs(value.re) + fabs(value.im);
+  }
+}
+
+template <class T>
+__device__ Real<T> largest_part(T value) {
+  if constexpr (RealNumber<T>) {
+    return fabs(value);
+  } else {
+    return fmax(fabs(value.re), fabs(value.im));
+  }
+}
+
+// 31 bits that sort as the magnitude does, to 20 bits of it at least. Only zero gives zero.
+template <class T>
+__device__ uint32_t size_key(T value) {
+  const auto size = magnitude(value);
+  if constexpr (sizeof(size) == 4) {
+    return __float_as_uint(size) & 0x7FFFFFFFU;
+  } else {
+    const uint32_t high = __double2hiint(size) & 0x7FFFFFFF;
+    return high == 0 && __double2loint(size) != 0 ? 1 : high;
+  }
+}
+
+// For values in the normal range, without the branch that a division has.
+__device__ inline float reciprocal(float value) {
+  float guess;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(value));
+  return fma(guess, fma(-value, guess, 1.0F), guess);
+}
+__device__ inline double reciprocal(double value) {
+  double guess;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+  const double error = fma(-value, guess, 1.0);
+  guess = fma(guess, fma(error, error, error), guess);
+  return fma(guess, fma(-value, guess, 1.0), guess);
+}
+template <class R>
+__device__ Complex<R> reciprocal(Complex<R> value) {
+  const R factor = reciprocal(fma(value.re, value.re, value.im * value.im));
+  return {value.re * factor, -value.im * factor};
+}
+
+// Divides by a value of any size. A power of two first brings it near 1, so that neither its square
+// nor its reciprocal leaves the range.
+template <class T>
+struct Divisor {
+  Real<T> scale;
+  T inverse;
+
+  static __device__ Divisor of(T value, uint32_t key) {
+    Real<T> scale;
+    if constexpr (sizeof(scale) == 4) {
+      scale = __int_as_float(max(254 - static_cast<int>(key >> 23), 1) << 23);
+    } else {
+      scale = __hiloint2double(max(2046 - static_cast<int>(key >> 20), 1) << 20, 0);
+    }
+    return {scale, reciprocal(value * scale)};
+  }
+  __device__ T divide(T value) const { return value * scale * inverse; }
+};
+
+template <class T>
+__device__ T from_lane(T value, int lane) {
+  if constexpr (RealNumber<T>) {
+    return __shfl_sync(all_lanes, value, lane);
+  } else {
+    return {from_lane(value.re, lane), from_lane(value.im, lane)};
+  }
+}
+
+}  // namespace towline::kernels

@@ -1,0 +1,144 @@
+// Mixed precision's passes over the double-precision matrix.
+#include "kernels/lines.cuh"
+
+namespace towline::kernels {
+namespace {
+
+constexpr int batch = 8;
+
+// The e for which value / 2^e lies in [1/2, 1); 0 for zero and for values that are not finite.
+__device__ int exponent_of(double value) {
+  const int field = __double2hiint(value) >> 20 & 0x7FF;
+  if (field != 0) return field == 0x7FF ? 0 : field - 1022;
+  return value == 0 ? 0 : (__double2hiint(value * 0x1p54) >> 20 & 0x7FF) - 1022 - 54;
+}
+
+__device__ double power_of_two(int exponent) {
+  return __hiloint2double((min(max(exponent, -1022), 1023) + 1023) << 20, 0);
+}
+
+__device__ float rounded(double value) { return static_cast<float>(value); }
+__device__ Complex<float> rounded(Complex<double> value) {
+  return {rounded(value.re), rounded(value.im)};
+}
+
+constexpr int narrow_threads = 256;
+constexpr int narrow_run = 32;
+
+template <class T, class Single>
+__global__ void narrow_rows(Strided<T> a, const ColumnSize* sizes, int32_t* row_exponents,
+                            bool scale_rows, Columns<Single> single) {
+  __shared__ int column_exponents[narrow_run];
+  await_earlier_kernels();
+  const int row = blockIdx.x * narrow_threads + threadIdx.x;
+  const int left = blockIdx.y * narrow_run;
+  const int count = min(narrow_run, single.columns - left);
+  if (threadIdx.x < count) {
+    column_exponents[threadIdx.x] = exponent_of(sizes[left + threadIdx.x].largest);
+  }
+  __syncthreads();
+  if (row >= single.rows) return;
+  const int known = row_exponents[row];
+  int largest = no_exponent;
+  for (int start = 0; start < count; start += batch) {
+    T values[batch];
+#pragma unroll
+    for (int j = 0; j < batch; ++j) values[j] = start + j < count ? a(row, left + start + j) : T{};
+#pragma unroll
+    for (int j = 0; j < batch; ++j) {
+      if (start + j >= count) break;
+      const int exponent = column_exponents[start + j] + (scale_rows ? known : 0);
+      single(row, left + start + j) =
+          rounded(values[j] * power_of_two(-exponent / 2) * power_of_two(exponent / 2 - exponent));
+      const double size = largest_part(values[j]);
+      if (size != 0) largest = max(largest, exponent_of(size) - exponent);
+    }
+  }
+  if (!scale_rows && largest > known) atomicMax(&row_exponents[row], largest);
+}
+
+template <class T, int Sides>
+struct Sums {
+  T values[Sides];
+  double bounds[Sides];
+};
+
+// Short sums are added with Kahan's compensation, so that the error does not grow with the order
+// and refinement can reach the last bit.
+template <class T, class Share, int Sides>
+__global__ __launch_bounds__(Share::threads) void product_with_bound(Strided<T> a, bool conjugated,
+                                                                     Columns<T> x, Columns<T> y,
+                                                                     Columns<double> bound) {
+  constexpr int run = 16 / words_in<T>;
+  await_earlier_kernels();
+  const int row = static_cast<int>(Share::line());
+  const int depth = row < y.rows ? x.rows : 0;
+  Sums<T, Sides> sums{};
+  T lost[Sides]{};
+  for (int left = Share::slice(); left < depth; left += run * Share::slices) {
+    T values[run];
+#pragma unroll
+    for (int i = 0; i < run; ++i) {
+      const int column = left + i * Share::slices;
+      values[i] = column < depth ? conjugate_if(conjugated, a(row, column)) : T{};
+    }
+#pragma unroll
+    for (int c = 0; c < Sides; ++c) {
+      T part = lost[c];
+#pragma unroll
+      for (int i = 0; i < run; ++i) {
+        const int column = left + i * Share::slices;
+        const T factor = column < depth ? x(column, c) : T{};
+        part = minus_product(part, values[i], factor);
+        sums.bounds[c] = fma(magnitude(values[i]), magnitude(factor), sums.bounds[c]);
+      }
+      const T total = sums.values[c] + part;
+      lost[c] = part - (total - sums.values[c]);
+      sums.values[c] = total;
+    }
+  }
+  sums = Share::reduce(sums, [](Sums<T, Sides> one, const Sums<T, Sides>& other) {
+    for (int c = 0; c < Sides; ++c) {
+      one.values[c] = one.values[c] + other.values[c];
+      one.bounds[c] += other.bounds[c];
+    }
+    return one;
+  });
+  if (Share::slice() != 0 || row >= y.rows) return;
+  for (int c = 0; c < Sides; ++c) {
+    y(row, c) = T{} - sums.values[c];
+    bound(row, c) = sums.bounds[c];
+  }
+}
+
+}  // namespace
+
+void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* row_exponents,
+            bool scale_rows, Matrix single) {
+  dispatch_double<Complex>(a.type, [&]<class T>(T) {
+    using Single = std::conditional_t<RealNumber<T>, float, Complex<float>>;
+    launch(
+        stream, narrow_rows<T, Single>,
+        {{blocks_for(a.rows, narrow_threads), blocks_for(a.columns, narrow_run)}, narrow_threads},
+        Strided<T>(a), sizes, row_exponents, scale_rows, Columns<Single>(single));
+  });
+}
+
+void multiply_with_bound(const Stream& stream, Matrix a, bool conjugated, Matrix x, Matrix y,
+                         Matrix bound) {
+  dispatch_double<Complex>(a.type, [&]<class T>(T) {
+    const auto start = [&]<class Share>(Share) {
+      for (int64_t left = 0; left < x.columns; left += 2) {
+        const int64_t end = std::min(left + 2, x.columns);
+        launch(stream,
+               end - left == 2 ? product_with_bound<T, Share, 2> : product_with_bound<T, Share, 1>,
+               Share::grid(a.rows), Strided<T>(a), conjugated,
+               Columns<T>(x.column_range(left, end)), Columns<T>(y.column_range(left, end)),
+               Columns<double>(bound.column_range(left, end)));
+      }
+    };
+    a.runs_down_columns() ? start(LaneForEachLine{}) : start(WarpForEachLine{});
+  });
+}
+
+}  // namespace towline::kernels

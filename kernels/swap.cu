@@ -1,0 +1,109 @@
+// Row interchanges. A run of them is first reduced to moves that can all be made at once.
+#include "kernels/launch.cuh"
+
+namespace towline::kernels {
+namespace {
+
+constexpr int swap_threads = 128;
+
+// Each thread follows one row through the interchanges, forwards or backwards.
+__global__ void plan_moves(const int32_t* pivots, int first, int count, Moves moves) {
+  __shared__ int partners[most_swaps];
+  await_earlier_kernels();
+  for (int k = threadIdx.x; k < count; k += swap_threads) partners[k] = pivots[k] - first;
+  __syncthreads();
+  const int start = blockIdx.x * swap_threads + threadIdx.x;
+  if (start >= count) return;
+  int row = start;
+  if (blockIdx.y == 0) {
+#pragma unroll 16
+    for (int k = 0; k < count; ++k) row = row == k ? partners[k] : row == partners[k] ? k : row;
+    moves.destinations[start] = row;
+  } else {
+    // A partner is never above its own step's row, so no earlier step can be met from that side.
+    row = partners[start];
+#pragma unroll 16
+    for (int k = start - 1; k >= 0; --k) row = row == partners[k] ? k : row;
+    moves.sources[start] = row;
+  }
+}
+
+// A block for each column.
+template <class T, int Each>
+__global__ void move_rows(Columns<T> a, int count, Moves moves) {
+  await_earlier_kernels();
+  T* const column = &a(0, blockIdx.x);
+  T arriving[Each];
+  T leaving[Each];
+  int destinations[Each];
+#pragma unroll
+  for (int i = 0; i < Each; ++i) {
+    const int row = threadIdx.x + i * blockDim.x;
+    destinations[i] = row < count ? moves.destinations[row] : row;
+    if (destinations[i] == row) continue;
+    arriving[i] = column[moves.sources[row]];
+    leaving[i] = column[row];
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < Each; ++i) {
+    const int row = threadIdx.x + i * blockDim.x;
+    if (destinations[i] == row) continue;
+    column[row] = arriving[i];
+    if (destinations[i] >= count) column[destinations[i]] = leaving[i];
+  }
+}
+
+// A warp for each column, and a lane for each of the leaf's rows.
+template <class T>
+__global__ __launch_bounds__(swap_threads) void spread(Columns<T> a, int left, int width,
+                                                       Moves moves) {
+  await_earlier_kernels();
+  const int lane = threadIdx.x % 32;
+  const int other = (blockIdx.x * swap_threads + threadIdx.x) / 32;
+  if (other >= a.columns - width) return;
+  const bool on_right = other >= left;
+  const bool used = lane < width;
+  const int source = used ? moves.sources[lane] : 0;
+  const int destination = used ? moves.destinations[lane] : 0;
+  T l[Leaf::widest - 1];
+#pragma unroll
+  for (int k = 0; k < Leaf::widest - 1; ++k) {
+    l[k] = on_right && used && k < lane ? a(lane, left + k) : T{};
+  }
+  T* const column = &a(0, on_right ? other + width : other);
+  const T leaving = used ? column[lane] : T{};
+  T value = used ? column[source] : T{};
+  __syncwarp();
+  if (destination >= width) column[destination] = leaving;
+#pragma unroll
+  for (int k = 0; k < Leaf::widest - 1; ++k) {
+    if (!on_right || k + 1 >= width) break;
+    const T solved = from_lane(value, k);
+    if (lane > k) value = minus_product(value, l[k], solved);
+  }
+  if (used) column[lane] = value;
+}
+
+}  // namespace
+
+void swap_rows(const Stream& stream, Matrix a, const int32_t* pivots, int first, int count,
+               Moves scratch) {
+  launch(stream, plan_moves, {{blocks_for(count, swap_threads), 2}, swap_threads}, pivots, first,
+         count, scratch);
+  dispatch<Complex>(a.type, [&]<class T>(T) {
+    const bool few = count <= swap_threads;
+    launch(stream, few ? move_rows<T, 1> : move_rows<T, 4>,
+           {blocks_for(a.columns, 1), 32 * blocks_for(count, few ? 32 : 128)}, Columns<T>(a), count,
+           scratch);
+  });
+}
+
+void spread_leaf(const Stream& stream, Matrix a, int64_t left, int64_t width, Moves moves) {
+  dispatch<Complex>(a.type, [&]<class T>(T) {
+    launch(stream, spread<T>, {blocks_for(a.columns - width, swap_threads / 32), swap_threads},
+           Columns<T>(a), to_int(left), to_int(width), moves);
+  });
+}
+
+}  // namespace towline::kernels
