@@ -49,6 +49,7 @@ Arrival bring(Job& job, const Input& input, bool usable_as_it_is) {
 void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
   job.queue().measure_factors(factors.lu.factors.view, on_device);
   factors.columns = fetch(job, on_device, factors.order);
+  const double smallest = smallest_normal_of(factors.type);
   for (int64_t j = 0; j < factors.order; ++j) {
     const FactorColumn& column = factors.columns[j];
     const std::complex<double> pivot(column.pivot_re, column.pivot_im);
@@ -56,11 +57,13 @@ void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
     if (pivot == 0.0) {
       fail(TOW_ERROR_SINGULAR, "a is singular: the pivot in column ", place, " is zero");
     }
-    if (job.call().check && !is_finite(pivot)) {
+    // Dividing by a complex pivot overflows once the sum of its parts does, at 4 / smallest.
+    if (job.call().check && !(magnitude(pivot) * smallest < 4)) {
       fail(TOW_ERROR_OVERFLOW, "the factors of a overflow in column ", place,
            "; scale a towards 1, or use a wider type");
     }
     factors.growth = std::max(factors.growth, column.update / factors.norm);
+    if (largest_part(pivot) < smallest) factors.subnormal_pivot = true;
   }
 }
 

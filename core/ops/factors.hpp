@@ -34,6 +34,7 @@ struct Factors {
   // In full precision only.
   std::vector<FactorColumn> columns;
   double growth = 0;  // the most that one step added to a column, over the norm
+  bool subnormal_pivot = false;
 
   const char* method() const { return mixed ? "mixed lu" : lu.lean ? "lean lu" : "lu"; }
 };

@@ -147,7 +147,8 @@ void judge(Call& call, const Factors& factors) {
                       text("a is ill-conditioned: rcond is about ", call.outcome.rcond,
                            ", so x may have no correct digits"));
   }
-  if (factors.norm < n * smallest_normal_of(factors.type)) {
+  // A subnormal pivot has no reciprocal, and OpenBLAS then leaves its column undivided.
+  if (factors.subnormal_pivot || factors.norm < n * smallest_normal_of(factors.type)) {
     call.outcome.warn(TOW_WARNING_INACCURATE, "a's factors lost digits to underflow; scale a up");
   }
 }

@@ -168,3 +168,22 @@ def test_batches_are_refused_not_misread():
 def test_a_matrix_near_the_ends_of_the_range_is_solved(device, precision, scale):
     a, b = system(70, 2)
     assert_solves(a, b, tw.solve(a * scale, b * scale, device=device, precision=precision))
+
+
+def test_a_subnormal_pivot_is_survived_or_reported(device, dtype, precision):
+    tiny = np.finfo(dtype).smallest_normal
+    a = tiny * np.array([[1024, 0, 0], [0, 0.5, 64], [0, 0.25, 128]], dtype)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            x = tw.solve(a, a.sum(axis=1), device=device, precision=precision)
+        except tw.LinAlgError:
+            return
+    assert [each.category for each in caught] == [tw.AccuracyWarning] or np.allclose(x, 1)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_complex_pivot_too_large_to_divide_by_is_an_error(device, dtype):
+    a = np.diag([0.6 + 0.6j, 0.5]).astype(dtype) * np.finfo(dtype).max
+    with pytest.raises(tw.LinAlgError, match="overflow in column 0"):
+        tw.solve(a, a.sum(axis=1) / 4, device=device)
