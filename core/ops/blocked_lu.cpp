@@ -170,7 +170,11 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
   Lu lu{a, job.allocate((panels + 1) * n * int64_t{sizeof(int32_t)})};
   const Pivots pivots{job.allocate<int32_t>(n), 0, n};
   std::optional<RowShuffler> shuffler;
-  if (panels > 1) shuffler.emplace(job, a.view.type, n, divide_up(n, 16));
+  if (panels > 1) {
+    // A small matrix needs few launches, and a large one a buffer that is small beside it.
+    const int64_t columns = std::min(blocking.panel, std::max<int64_t>(n / 16, 256));
+    shuffler.emplace(job, a.view.type, n, columns);
+  }
 
   Workspace workspace;
   try {

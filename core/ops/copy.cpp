@@ -34,7 +34,10 @@ std::vector<Axis> merged_axes(const Array& source, const Array& destination) {
     }
   }
   std::ranges::sort(axes, std::greater{}, &Axis::length);
-  while (axes.size() < 2) axes.push_back({1, size_of(source.type), size_of(source.type)});
+  const int64_t size = size_of(source.type);
+  if (axes.empty()) axes.push_back({1, size, size});
+  // The stride of a lone column is never followed, but a back end may pass it on as a pitch.
+  if (axes.size() == 1) axes.push_back({1, axes[0].length * size, axes[0].length * size});
   return axes;
 }
 
