@@ -15,6 +15,7 @@ SOLVERS = ("Towline", "Towline full", "cuSOLVER", "cudaMemcpy", *GPU_PEERS, *CPU
 GPU_SIZES = (32768, 16384, 8192, 4096, 2048, 1024)
 CPU_SIZES = (2048, 1024, 512, 256, 128, 64, 32, 16)
 LARGEST_FOR_CPU_PEERS = 4096
+NOT_INSTALLED = "not installed: "  # starts the error of a case that needs an absent module
 
 
 @dataclass(frozen=True, order=True)

@@ -19,7 +19,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import render
-from cases import DOUBLES, SINGLES, SOLVERS, SUITES, Case, Result, plan
+from cases import DOUBLES, NOT_INSTALLED, SINGLES, SOLVERS, SUITES, Case, Result, plan
 
 HERE = Path(__file__).resolve().parent
 FRESH_PROCESS_SUITES = ("memory", "first")
@@ -108,14 +108,21 @@ def ask_worker(requests: list[Result], timeout: float) -> Iterator[Result]:
 
 def measure(requests: list[Result], timeout: float) -> Iterator[Result]:
     """Yield the results, going on in a new process after a failure."""
-    for _ in range(MOST_FAILURES):
-        if not requests:
-            return
+    failures = 0
+    while requests and failures < MOST_FAILURES:
         for result in ask_worker(list(requests), timeout):
-            requests.pop(0)
+            requests = requests[1:]
             yield result
-            if result.error.startswith("not installed"):
-                return
+            if result.error.startswith(NOT_INSTALLED):
+                # Towline needs CuPy in some suites alone.
+                requests = [each for each in requests if each.case.suite != result.case.suite]
+            elif result.error:
+                failures += 1
+
+
+def is_our_failure(result: Result) -> bool:
+    """Tell a case that Towline failed from a peer's, and from one that needs an absent CuPy."""
+    return result.solver.startswith("Towline") and result.error not in ("", NOT_INSTALLED + "cupy")
 
 
 def main() -> int:
@@ -144,7 +151,7 @@ def main() -> int:
     print(f"\n{tables}", flush=True)
     render.chart(machine, results, output / "results.svg")
     print(f"Saved in {output}")
-    return int(any(each.error and each.solver.startswith("Towline") for each in results))
+    return int(any(map(is_our_failure, results)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The benchmark runs, keeps its results, and accepts no wrong answer."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +56,14 @@ def test_a_case_that_hangs_is_reported_and_the_run_goes_on(tmp_path):
     assert done.returncode == 1
     assert "- Towline, cpu" in done.stdout
     assert "- SciPy, cpu" in done.stdout
+
+
+def test_without_cupy_the_other_suites_still_run(tmp_path, monkeypatch):
+    (tmp_path / "cupy.py").write_text("raise ModuleNotFoundError(name='cupy')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    choice = ["--suites", "device", "cpu", "--sizes", "16", "--types", "float64"]
+    done = bench(*choice, "--solvers", "Towline", "--output", tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    results = json.loads((tmp_path / "results.json").read_text())["results"]
+    outcomes = [(each["case"]["suite"], each["error"]) for each in results]
+    assert outcomes == [("device", "not installed: cupy"), ("cpu", ""), ("cpu", "")]

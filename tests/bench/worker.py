@@ -19,7 +19,7 @@ from typing import Any
 import cusolver
 import libraries
 import numpy as np
-from cases import Case, Result
+from cases import NOT_INSTALLED, Case, Result
 
 from problems import Array, Problems
 
@@ -208,7 +208,7 @@ def main() -> None:
         try:
             worker.measure(result)
         except ModuleNotFoundError as error:
-            result.error = f"not installed: {error.name}"
+            result.error = f"{NOT_INSTALLED}{error.name}"
         except Exception as error:
             traceback.print_exc()
             result.error = f"{type(error).__name__}: {error}"[:300]
