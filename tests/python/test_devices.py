@@ -144,7 +144,8 @@ def test_when_only_the_matrix_fits_it_is_factored_in_full_precision():
     a, b = system(6151, dtype="complex128")
     with tw.Context(device="cuda", memory_limit=int(1.4 * a.nbytes)):
         assert_solves(a, b, tw.solve(a, b))
-    assert tw.last_report().method == "lu"
+    # "lean lu" is the same without the products' workspace.
+    assert tw.last_report().method in ("lu", "lean lu")
 
 
 def test_towline_device_sets_the_default(python, device):
