@@ -34,12 +34,15 @@ enum class Transpose { none, plain, conjugate };
 // The two factors that share one matrix.
 enum class Triangle { unit_lower, upper };
 
-// Lent to a product so that it may take a faster route:
-// in single precision, three half-precision products of split operands, which needs a's entries
-// below 2 and b's below 8000; in complex double precision, three real products in place of four.
+// Lent to a product so that it may take a faster route: in single precision, a deeper product of
+// operands split into 16-bit numbers; in complex double precision, three real products for four.
 struct Workspace {
   std::byte* data = nullptr;
   int64_t bytes = 0;
+  // Whether 22 bits are enough, and a's entries are below 2 and b's below 8000.
+  bool refined = false;
+
+  Workspace part(int64_t begin, int64_t end) const { return {data + begin, end - begin, refined}; }
 };
 
 // What a call lends to a queue that works on the host.

@@ -102,8 +102,8 @@ bool eliminate(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Work
   const int64_t n = a.rows;
   const int64_t width = blocking.panel;
   const Elimination lu(a, pivots, blocking.inner);
-  const int64_t lent = blocking.look_ahead ? workspace.bytes / 1024 / 3 * 1024 : 0;
-  const Worker ahead{job.queue(), {workspace.data, blocking.look_ahead ? lent : workspace.bytes}};
+  const int64_t lent = blocking.look_ahead ? workspace.bytes / 1024 / 3 * 1024 : workspace.bytes;
+  const Worker ahead{job.queue(), workspace.part(0, lent)};
   Pacer pacer(job);
   int64_t admitted = 0;
   for (int64_t begin = 0; begin < n; begin += width) {
@@ -120,7 +120,7 @@ bool eliminate(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Work
     }
     lu.factor_panel(ahead, panel);
     if (blocking.look_ahead) {
-      const Worker bulk{job.bulk_queue(), {workspace.data + lent, workspace.bytes - lent}};
+      const Worker bulk{job.bulk_queue(), workspace.part(lent, workspace.bytes)};
       const Columns next{panel.end, std::min(panel.end + width, admitted)};
       order_after(ahead.queue, bulk.queue, job.event());
       lu.update_columns(ahead, panel, next);
@@ -179,7 +179,7 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
   Workspace workspace;
   try {
     if (blocking.workspace_bytes > 0) {
-      workspace = {job.allocate(blocking.workspace_bytes).get(), blocking.workspace_bytes};
+      workspace = {job.allocate(blocking.workspace_bytes).get(), blocking.workspace_bytes, refined};
     }
   } catch (const Error& error) {
     if (error.status() != TOW_ERROR_OUT_OF_MEMORY || refined) throw;
