@@ -16,18 +16,44 @@
 namespace towline::platform {
 namespace {
 
+constexpr std::chrono::microseconds nap{200};
+
 pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
 std::atomic<int> forks{0};
+std::atomic<int> forks_waiting{0};
+std::atomic<int> fork_delays{0};
 constinit Turnstile finalised;
 
 void lock() { pthread_mutex_lock(&process_mutex); }
 void unlock() { pthread_mutex_unlock(&process_mutex); }
 
+template <class Condition>
+void wait_up_to(std::chrono::seconds patience, const Condition& holds) {
+  const auto end = std::chrono::steady_clock::now() + patience;
+  while (!holds() && std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(nap);
+}
+
+void before_fork() {
+  ++forks_waiting;
+  // Bounded, because a thread that is loading a library may need a lock that fork has taken.
+  wait_up_to(std::chrono::seconds(10), [] { return fork_delays == 0; });
+  lock();
+}
+
+void after_fork_in_parent() {
+  unlock();
+  --forks_waiting;
+}
+
+void after_fork_in_child() {
+  ++forks;
+  forks_waiting = 0;
+  fork_delays = 0;
+  unlock();
+}
+
 [[gnu::constructor]] void watch_forks() {
-  pthread_atfork(lock, unlock, [] {
-    ++forks;
-    unlock();
-  });
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 [[gnu::destructor]] void finalise() { finalised.close(); }
@@ -50,6 +76,15 @@ int core_quota() {
 ProcessLock::ProcessLock() { lock(); }
 ProcessLock::~ProcessLock() { unlock(); }
 
+ForkDelay::ForkDelay() {
+  for (++fork_delays; forks_waiting > 0; ++fork_delays) {
+    --fork_delays;
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+ForkDelay::~ForkDelay() { --fork_delays; }
+
 int fork_generation() { return forks; }
 
 void Turnstile::forget_parents_threads() {
@@ -71,9 +106,7 @@ void Turnstile::close() {
   forget_parents_threads();
   if (closed_.exchange(true)) return;
   // Bounded, because the thread that is exiting may itself be inside, in a progress callback.
-  for (int waited = 0; inside_ > 0 && waited < 5000; ++waited) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
+  wait_up_to(std::chrono::seconds(5), [this] { return inside_ == 0; });
 }
 
 Turnstile& until_finalised() { return finalised; }

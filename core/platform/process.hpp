@@ -32,6 +32,14 @@ class ProcessLock : Immovable {
   ~ProcessLock();
 };
 
+// A fork waits for these to end, so that the child finds no lock held inside a library that does
+// not look after its own. A thread has at most one, and runs none of the caller's code under it.
+class ForkDelay : Immovable {
+ public:
+  ForkDelay();
+  ~ForkDelay();
+};
+
 // Goes up by one in the child of each fork.
 int fork_generation();
 

@@ -44,7 +44,7 @@ void exit_with_live_handles(const char* device) {
 // Starts threads that call the library for ever, and returns once each has had an answer.
 void keep_calling(const char* device) {
   static std::latch answered(3);
-  for (const int64_t n : {20, 300, 700}) {
+  for (const int64_t n : {2, 300, 700}) {
     std::thread([=] {
       const System system(TOW_FLOAT64, n);
       EXPECT(system.solves_on(device));
@@ -159,8 +159,9 @@ void fork_before_use(const char* device) {
 
 void fork_during_calls(const char* device) {
   keep_calling(device);
-  const System system(TOW_FLOAT64, 300);
-  for (int round = 0; round < 20; ++round) {
+  // It takes many forks to meet a lock that is held only for a moment.
+  for (int round = 0; round < (is_gpu(device) ? 20 : 200); ++round) {
+    const System system(TOW_FLOAT64, round < 10 ? 300 : 2);
     in_child(
         [&] { EXPECT(system.solves_on("cpu") && Factorization(system.a, "cpu").solves(system)); },
         std::_Exit);
