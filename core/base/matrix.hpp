@@ -61,10 +61,13 @@ struct Matrix {
   bool runs_down_columns() const {
     return columns == 1 || (rows > 1 && std::abs(row_stride) <= std::abs(column_stride));
   }
-  // Whether each column is contiguous and follows the one before, as BLAS and DMA need.
+  // Whether each column is contiguous and follows the one before, as BLAS and DMA need. They
+  // take a gap only where the stride fits in 32 bits.
   bool is_column_major() const {
+    const int64_t column_bytes = rows * size_of(type);
     return (rows == 1 || row_stride == size_of(type)) &&
-           (columns == 1 || column_stride >= rows * size_of(type));
+           (columns == 1 || column_stride == column_bytes ||
+            (column_stride > column_bytes && column_stride <= INT32_MAX));
   }
   bool is_aligned() const {
     const auto bits = reinterpret_cast<intptr_t>(data) | row_stride | column_stride;
