@@ -55,16 +55,16 @@ TEST_ON_EACH_DEVICE("every precision keeps the bound, and the report names the m
   CHECK(std::strlen(call.result.reason) > 0);
 }
 
-TEST_ON_EACH_DEVICE("the same call gives the same bits", "[solve]") {
+TEST_ON_EACH_DEVICE("the same call gives the same bits 100 times over", "[large]") {
   const System system(TOW_COMPLEX128, 333, 2);
   Call call(device);
   call.precision = each_precision();
   REQUIRE(ok(system.solve(&call)));
   const Bytes first = system.x.bytes();
-  for (int repeat = 0; repeat < 5; ++repeat) {
+  for (int repeat = 1; repeat < 100; ++repeat) {
     assign(system.x, system.b);
     REQUIRE(ok(system.solve(&call)));
-    CHECK((system.x.bytes() == first));
+    REQUIRE((system.x.bytes() == first));
   }
 }
 
@@ -211,25 +211,9 @@ TEST_ON_EACH_DEVICE("strides past 2^31 elements are not cut short", "[solve]") {
 
 // Only on the GPU: two CPU cores would need a quarter of an hour.
 TEST_ON_GPU("a matrix of more than 2^31 elements is pivoted in its last columns", "[large]") {
-  constexpr int64_t n = 46400;
-  constexpr int64_t tail = 40;
-  const Pages pages(n * n * 4);
-  const tow_array a = tow_matrix(pages.data(), TOW_FLOAT32, n, n, TOW_COLUMN_MAJOR);
-  const Array b(TOW_FLOAT32, n, kVector);
-  const Array x(TOW_FLOAT32, n, kVector);
-  const Array expected(TOW_FLOAT32, n, kVector);
-  for (int64_t j = 0; j < n; ++j) {
-    const int64_t i = j < n - tail ? j : 2 * n - tail - 1 - j;
-    const auto value = static_cast<double>(j % 97 + 1);
-    set(a, i, j, 2);
-    set(expected, j, 0, value);
-    set(b, i, 0, 2 * value);
-  }
-  set(a, n - 1, 0, 1);
-  set(b, n - 1, 0, get(b, n - 1) + get(expected, 0));
-  const Context context(device);
-  REQUIRE(ok(tow_solve(context, &a, &b, &x, nullptr)));
-  CHECK(distance(x, expected) < 1e-4);
+  const SparseSystem system(TOW_FLOAT32, 46400);
+  REQUIRE(ok(system.solve(system.a, nullptr, Context(device))));
+  CHECK(system.is_solved());
 }
 
 }  // namespace

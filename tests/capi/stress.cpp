@@ -1,5 +1,6 @@
 // Many threads make many small calls of every kind, and memory stays flat.
-#include <atomic>
+#include <malloc.h>
+
 #include <barrier>
 
 #include "tests/support/cases.hpp"
@@ -70,8 +71,11 @@ class Caller {
 };
 
 int64_t host_memory_in_use() {
-  if (__sanitizer_get_current_allocated_bytes == nullptr) return resident_bytes();
-  return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  if (__sanitizer_get_current_allocated_bytes != nullptr) {
+    return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  }
+  malloc_trim(0);  // each thread's arena keeps pages that have been freed
+  return resident_bytes();
 }
 
 // Only differences mean anything.
@@ -85,10 +89,10 @@ struct Usage {
   int64_t gpu = 0;
 };
 
-TEST_ON_EACH_DEVICE("16 threads make mixed calls with right results and flat memory", "[alone]") {
+TEST_ON_EACH_DEVICE("16 threads make 100000 mixed calls in flat memory", "[alone]") {
   constexpr int threads = 16;
   const bool on_gpu = device != std::string_view("cpu");
-  const int rounds = (on_gpu ? 100'000 : 40'000) / threads / Caller::kCallsInRound;
+  const int rounds = 100'000 / threads / Caller::kCallsInRound;
   const Context context(device);
 
   // Taken while every thread stands still: once the pools are warm, and at the end.

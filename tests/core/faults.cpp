@@ -88,9 +88,13 @@ void sweep_solve(const char* device, const System& system, tow_precision precisi
   }).fail_each_step(stride);
 }
 
-void sweep_solves(const char* device) {
+void sweep_full_solve(const char* device, int64_t stride = 1) {
   const Tuned tuned(kFewParts);
-  sweep_solve(device, System(TOW_FLOAT64, 40, 2, Layout::rows), TOW_PRECISION_FULL);
+  sweep_solve(device, System(TOW_FLOAT64, 40, 2, Layout::rows), TOW_PRECISION_FULL, stride);
+}
+
+void sweep_mixed_solve(const char* device) {
+  const Tuned tuned(kFewParts);
   sweep_solve(device, System(TOW_COMPLEX128, 20), TOW_PRECISION_MIXED);
 }
 
@@ -116,7 +120,8 @@ void sweep_factorization(const char* device, tow_memory memory) {
 }
 
 TEST_CASE("each step of a solve may fail (CPU)") {
-  sweep_solves("cpu");
+  sweep_full_solve("cpu");
+  sweep_mixed_solve("cpu");
   sweep_factorization("cpu", TOW_MEMORY_PINNED);
 }
 
@@ -126,7 +131,8 @@ TEST_CASE("each step of a solve on several threads may fail (CPU)") {
 
 TEST_CASE("each step of a solve may fail (simulated GPU)") {
   const CheckedSimulation simulation(GENERATE(Schedule::late, Schedule::prompt));
-  sweep_solves("cuda");
+  sweep_full_solve("cuda");
+  sweep_mixed_solve("cuda");
 }
 
 TEST_CASE("each step of a factorization's life may fail (simulated GPU)") {
@@ -153,25 +159,26 @@ TEST_CASE("a step may fail while several threads upload, and auto goes on (simul
   CHECK(devices["cpu"] > 0);
 }
 
-// The first solves load the kernels, which stay.
-void check_gpu_memory_is_flat(const std::function<void()>& sweep) {
+// Every stream, event and handle has an owner on the host, so the sweep's count covers them too.
+TEST_ON_GPU("each step of a solve in full precision may fail", "[large]") {
+  sweep_full_solve(device);
+}
+
+TEST_ON_GPU("each step of a solve in mixed precision may fail", "[large]") {
+  sweep_mixed_solve(device);
+}
+
+TEST_ON_GPU("each step of a factorization's life may fail", "[large]") {
+  sweep_factorization(device, TOW_MEMORY_DEVICE);
+}
+
+TEST_ON_GPU("the driver gets back all that failed solves took", "[alone]") {
+  constexpr int64_t stride = 7;
   cu::use_primary_context();
-  {
-    const Tuned tuned(kFewParts);
-    for (const tow_dtype dtype : kFloatingTypes) REQUIRE(System(dtype, 40).solves_on("cuda"));
-  }
-  REQUIRE(ok(tow_release_memory(nullptr)));
+  sweep_full_solve(device, 3 * stride);  // loads the kernels, which stay
   const int64_t before = cu::free_memory();
-  sweep();
-  CHECK(before - cu::free_memory() < 32 * kMiB);
-}
-
-TEST_ON_GPU("each step of a solve may fail", "[alone]") {
-  check_gpu_memory_is_flat([&] { sweep_solves(device); });
-}
-
-TEST_ON_GPU("each step of a factorization's life may fail", "[alone]") {
-  check_gpu_memory_is_flat([&] { sweep_factorization(device, TOW_MEMORY_DEVICE); });
+  sweep_full_solve(device, stride);
+  CHECK(before - cu::free_memory() < 8 * kMiB);
 }
 
 }  // namespace

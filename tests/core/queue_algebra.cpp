@@ -67,12 +67,17 @@ TEST_ON_BOTH_GPUS("factor_panel factors short panels", "[queue]") {
   check_panels({{1, 1}, {2, 2}, {33, 1}, {31, 31}, {65, 17}, {128, 128}, {257, 33}, {1025, 9}});
 }
 
+// Narrow enough for compute-sanitizer, and tall enough for each number of rows that a thread holds.
+TEST_ON_GPU("factor_panel factors narrow panels of each height", "[queue]") {
+  check_panels({{3000, 3}, {6000, 3}, {12'000, 3}, {24'000, 3}, {40'000, 3}});
+}
+
 TEST_ON_GPU("factor_panel factors tall panels", "[queue][large]") {
   check_panels({{513, 127}, {2049, 64}, {4097, 128}, {8191, 65}, {16385, 32}, {20000, 5}});
 }
 
 TEST_ON_GPU("factor_panel factors the tallest panels", "[queue][large]") {
-  check_panels({{32769, 16}, {40001, 128}, {40001, 1}, {300'001, 3}});
+  check_panels({{32769, 16}, {40001, 70}, {40001, 1}, {300'001, 3}});
 }
 
 void check_awkward_panels(int64_t rows, int64_t columns) {

@@ -123,6 +123,31 @@ TEST_CASE("under any memory_limit a solve is right or refused, and stays within 
   CHECK(methods.back() == (call.precision == TOW_PRECISION_MIXED ? "mixed lu" : "lu"));
 }
 
+TEST_CASE("a solve takes little more than 1.5 times the matrix, or the matrix if only that fits") {
+  const CheckedSimulation simulation;
+  const Tuned tuned({.slab = 32});
+  const SparseSystem system(TOW_COMPLEX128, 768,
+                            GENERATE(as<int32_t>(), TOW_ROW_MAJOR, TOW_COLUMN_MAJOR));
+  const bool roomy = GENERATE(true, false);
+  simulation->capacity = (roomy ? system.bytes * 3 / 2 : system.bytes) + 2 * kMiB;
+  Call call("cuda");
+  call.precision = TOW_PRECISION_MIXED;
+  CAPTURE(roomy, system.a.strides[0]);
+  REQUIRE(ok(system.solve(system.a, &call, nullptr)));
+  CHECK(system.is_solved());
+  CHECK(std::string(call.result.method) == (roomy ? "mixed lu" : "lu"));
+}
+
+TEST_CASE("each operation is a named range for profilers, also when it fails") {
+  const CheckedSimulation simulation;
+  const System system;
+  simulation->ranges.emplace();
+  CHECK(system.solves_on("cuda"));
+  tow_factorization lu = nullptr;
+  CHECK(tow_factor(nullptr, &system.b, &lu, nullptr) < 0);
+  CHECK(*simulation->ranges == std::vector<std::string>{"tow_solve", "end", "tow_factor", "end"});
+}
+
 TEST_CASE("on a full GPU kept memory gives way, and then auto uses the CPU") {
   const CheckedSimulation simulation;
   simulation->capacity = 4 * kMiB;

@@ -166,6 +166,12 @@ class Driver : public towline::Driver {
 
   std::string diagnose() override { return "cuda: simulated"; }
 
+  void begin_range(const char* name) noexcept override {
+    const Access state;
+    if (state->ledger.ranges) state->ledger.ranges->emplace_back(name);
+  }
+  void end_range() noexcept override { begin_range("end"); }
+
   // Ends the GPUs with all that they hold, and makes new ones.
   void restart(size_t count) {
     for (Gpu* const gpu : gpus_) gpu->end();

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct Ledger {
   int64_t uploaded_before_first_panel = -1;
   bool driver_started = false;
   std::vector<void*> awaited_streams;
+  std::optional<std::vector<std::string>> ranges;  // recorded once there is a list
   std::vector<std::string> breaches;
 };
 

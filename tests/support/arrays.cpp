@@ -254,4 +254,29 @@ bool System::solves_on(const char* device, tow_context context) const {
   return solve(&call, context) == TOW_OK && call.ran_on(device) && error() < kErrorBound;
 }
 
+SparseSystem::SparseSystem(tow_dtype dtype, int64_t n, tow_order order)
+    : bytes(n * n * size_of(dtype)),
+      pages(bytes),
+      a(tow_matrix(pages.data(), dtype, n, n, order)),
+      b(dtype, n, kVector),
+      x(dtype, n, kVector),
+      expected(dtype, n, kVector) {
+  constexpr int64_t tail = 40;
+  for (int64_t j = 0; j < n; ++j) {
+    const int64_t i = j < n - tail ? j : 2 * n - tail - 1 - j;
+    const auto value = static_cast<double>(j % 97 + 1);
+    set(a, i, j, 2);
+    set(expected, j, 0, value);
+    set(b, i, 0, 2 * value);
+  }
+  set(a, n - 1, 0, 1);
+  set(b, n - 1, 0, get(b, n - 1) + get(expected, 0));
+}
+
+tow_status SparseSystem::solve(const tow_array& matrix, const tow_options* options,
+                               tow_context context) const {
+  assign(x, b);
+  return tow_solve(context, &matrix, &b, &x, options);
+}
+
 }  // namespace test

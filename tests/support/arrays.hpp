@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/host.hpp"
 #include "towline.h"
 
 namespace test {
@@ -85,6 +86,21 @@ struct System {
   bool solves_on(const char* device, tow_context context = nullptr) const;
 
   Array a, b, x;
+};
+
+// A system of any order that costs the host little: most of a's pages are never written. Only its
+// last columns need pivoting, and its solution is known.
+struct SparseSystem {
+  SparseSystem(tow_dtype dtype, int64_t n, tow_order order = TOW_COLUMN_MAJOR);
+
+  // Solves afresh with a, or with a copy of it.
+  tow_status solve(const tow_array& matrix, const tow_options* options, tow_context context) const;
+  bool is_solved() const { return distance(x, expected) < 800 * epsilon(x.dtype); }
+
+  int64_t bytes;
+  Pages pages;
+  tow_array a;
+  Array b, x, expected;
 };
 
 }  // namespace test

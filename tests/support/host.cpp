@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <fstream>
 #include <latch>
+#include <string>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -28,6 +29,19 @@ int64_t resident_bytes() {
   std::ifstream("/proc/self/statm") >> size >> resident;
   require(resident > 0, "/proc/self/statm");
   return resident * sysconf(_SC_PAGESIZE);
+}
+
+int64_t peak_resident_bytes(const std::function<void()>& work) {
+  std::ofstream("/proc/self/clear_refs") << 5;  // forgets the earlier peak
+  work();
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  int64_t kibibytes = 0;
+  status >> kibibytes;
+  require(kibibytes > 0, "/proc/self/status");
+  return kibibytes << 10;
 }
 
 __attribute__((no_sanitize("address", "thread"))) void touch(void* data, int64_t bytes) {

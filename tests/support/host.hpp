@@ -8,6 +8,8 @@
 namespace test {
 
 int64_t resident_bytes();
+// The most that was resident at once while the work ran.
+int64_t peak_resident_bytes(const std::function<void()>& work);
 
 // Makes every page resident, without the shadow memory that a sanitizer would add.
 void touch(void* data, int64_t bytes);
