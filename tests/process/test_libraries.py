@@ -18,6 +18,7 @@ def assert_named_and_survived(words, **environment):
         assert [word for word in words if word not in text] == [], text
 
 
+@pytest.mark.cuda_build
 @pytest.mark.parametrize("fake", ["unreadable", "library"])
 def test_a_driver_that_cannot_be_loaded(first_on_path, fake):
     environment = first_on_path(fake, "libcuda.so.1")
@@ -25,6 +26,7 @@ def test_a_driver_that_cannot_be_loaded(first_on_path, fake):
     assert ask("gpus", **environment) == "0\n"
 
 
+@pytest.mark.cuda_build
 @pytest.mark.parametrize(
     ("version", "status", "words"),
     [
@@ -65,6 +67,7 @@ def test_a_stale_library_first_on_the_path_is_avoided_or_named(
     assert outcome.device == "cuda:0" or str(tmp_path) in outcome.reason
 
 
+@pytest.mark.cuda_build
 def test_system_info_names_a_stale_library_in_an_added_folder(first_on_path, tmp_path):
     first_on_path("library", *CUBLAS)
     assert str(tmp_path / CUBLAS[0]) in ask("system_info", tmp_path)

@@ -58,14 +58,15 @@ def main() -> int:
     add("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
     add("--bundle", type=Path, metavar="DIR", help="run nothing; make a bundle for a GPU node")
     add("--release", action="store_true", help="build for every supported GPU")
+    add("--cuda", choices=("auto", "wheels", "off"), default="auto", help="as packaging/setup")
     add("--build", type=Path, metavar="DIR", help="default: build/dev, or build/release")
-    add_options(parser, timeout=900)
+    add_options(parser, timeout=900, deadline=7200)
     options = parser.parse_args()
     stages = options.stages or STAGES
     if unknown := set(stages) - set(STAGES):
         parser.error(f"no such stage: {', '.join(unknown)}; choose from {', '.join(STAGES)}")
     folder = (options.build or ROOT / "build" / ("release" if options.release else "dev")).resolve()
-    flags = ["--release"] * options.release
+    flags = ["--cuda", options.cuda, *["--release"] * options.release]
 
     if options.bundle:
         check_destination(options.bundle)
@@ -79,14 +80,10 @@ def main() -> int:
         flags += ["--no-build"] * (set(plain) <= {"lint", "tidy"})
         build = Build(folder, set_up(folder, *flags))
         linters = {"lint": lint_jobs, "tidy": tidy_jobs}
-        runner.run(
-            job
-            for stage in plain
-            for job in (linters[stage](build) if stage in linters else build.jobs(stage))
-        )
+        runner.run({s: linters[s](build) if s in linters else build.jobs(s) for s in plain})
     for name in SANITIZERS:
         if name in stages:
-            runner.run(sanitizer_jobs(name, folder.with_name(f"{folder.name}-{name}")))
+            runner.run({name: sanitizer_jobs(name, folder.with_name(f"{folder.name}-{name}"))})
     return runner.finish()
 
 

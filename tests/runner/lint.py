@@ -1,6 +1,7 @@
 """The linters, each with warnings as errors."""
 
 import json
+import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,7 +35,7 @@ def lint_jobs(build: Build) -> Iterator[Job]:
         "runner": ["tests/runner/*.py"],
     }
     for name, patterns in programs.items():
-        sources = project_files(*patterns, ":!*/test_*", ":!*/conftest.py")
+        sources = [f for f in project_files(*patterns) if not re.search("/(test_|conftest)", f)]
         cache = build.folder / "mypy" / name
         yield build.job(f"mypy {name}", "mypy", "--strict", "--cache-dir", cache, *sources)
 
@@ -46,7 +47,8 @@ def tidy_jobs(build: Build) -> Iterator[Job]:
     united = "".join(unity.read_text() for unity in unities)
     units = {unity.parents[1].stem: unity for unity in unities}
     for name in project_files("*.c", "*.cpp", ":!tests/support/catch_main.cpp"):
-        if f'/{name}"' not in united:
+        needs_cuda = name.startswith("core/backend/cuda/") and not build.has_cuda
+        if f'/{name}"' not in united and not needs_cuda:
             units[name] = ROOT / name
     tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build.folder}"]
     for name, unit in units.items():

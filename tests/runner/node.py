@@ -1,6 +1,6 @@
 """Runs this bundle's tests and examples on a GPU node. A missing GPU is a failure.
 
-run [options] [STAGE...]   the tests; memcheck and racecheck run only when named
+run [options] [STAGE...]   the tests; memcheck, racecheck and ncu run only when named
 run benchmark ARGS         tests/bench/run
 run scattering ARGS        examples/run
 run exec COMMAND...        any command, with the bundle's programs and package within reach
@@ -15,7 +15,7 @@ from pathlib import Path
 from jobs import ROOT, Runner, add_options
 from suites import SUITES, Build, environment_for
 
-TOOLS = ("memcheck", "racecheck")
+TOOLS = ("memcheck", "racecheck", "ncu")
 COMMANDS = {
     "benchmark": [str(ROOT / "tests/bench/run")],
     "scattering": [str(ROOT / "examples/run")],
@@ -54,7 +54,7 @@ def main() -> int:
     )
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(SUITES + TOOLS))
     parser.add_argument("--gpu-only", action="store_true", help="leave out the CPU's cases")
-    add_options(parser, timeout=180)
+    add_options(parser, timeout=90, deadline=240)
     options = parser.parse_args()
     if unknown := set(options.stages) - {*SUITES, *TOOLS}:
         parser.error(f"no such stage: {', '.join(unknown)}")
@@ -62,11 +62,8 @@ def main() -> int:
     build.count_gpus()
 
     runner = Runner(options)
-    runner.run(
-        job
-        for stage in options.stages or SUITES
-        for job in (build.sanitizer_jobs(stage) if stage in TOOLS else build.jobs(stage))
-    )
+    stages = options.stages or SUITES
+    runner.run({s: build.tool_jobs(s) if s in TOOLS else build.jobs(s) for s in stages})
     return runner.finish()
 
 

@@ -3,7 +3,7 @@
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -23,15 +23,25 @@ def count_catch(cases: int, status: int, output: str) -> Tally:
     return Tally(passed=passed, failed=cases - passed)
 
 
-def abridge_catch(output: str) -> str:
+def abridge_catch(cases: Sequence[str], output: str) -> str:
     """Keeps the first failure of each case: generated values tend to repeat it many times."""
-    rule = r"-{70,}\n"
-    start, *parts = re.split(rule, output.rpartition("=" * 70)[0] or output)
+    duration, finding = r"(?m)^\d+\.\d+ s: (.*)\n", r"(?m)^={9}(?: .*)?\n"
+    timed = re.findall(duration, output)
+    findings = re.findall(finding, output)[1:13]  # compute-sanitizer's, less its banner
+    output = re.sub(f"{duration}|{finding.removeprefix('(?m)')}", "", output)
+    report, ended, closing = output.rpartition("=" * 79)
+    start, *parts = re.split(r"-{70,}\n", report or output)
     first: dict[str, str] = {}
     for name, body in zip(parts[::2], parts[1::2], strict=False):
         first.setdefault(name.partition("\n")[0], name + body.rpartition("." * 70)[2][:1500])
-    text = "".join(first.values()) or start
-    return re.sub(r"\n\s*\n", "\n", text) + "\n" + output[-300:]
+    text = "".join([*findings, *(first.values() or [start])])
+    if ended:
+        text += closing
+    else:
+        waiting = [case for case in cases if case not in timed]
+        text += f"\n{output[-200:] if first else ''}\nThe last to finish a run: {timed[-1:]}"
+        text += f"\nThe next in line: {waiting[:1]}"
+    return re.sub(r"\n\s*\n", "\n", text)
 
 
 def count_pytest(has_gpu: bool, status: int, output: str) -> Tally:
@@ -47,6 +57,11 @@ def count_pytest(has_gpu: bool, status: int, output: str) -> Tally:
     return Tally(passed=found["passed"], failed=failed, skipped=skipped)
 
 
+def count_profile(status: int, output: str) -> Tally:
+    """The profile must show kernels inside the operation's named range."""
+    return Tally(["passed" if status == 0 and "tow_solve" in output else "failed"])
+
+
 @dataclass
 class Build:
     folder: Path
@@ -59,7 +74,7 @@ class Build:
     def ask(self, program: str, *arguments: str) -> str:
         command = [*self.prefix, str(self.folder / "bin" / program), *arguments]
         result = subprocess.run(
-            command, env=self.environment, capture_output=True, text=True, timeout=120
+            command, env=self.environment, capture_output=True, text=True, timeout=60
         )
         # Catch2 exits with the length of its list, so the status tells little.
         if result.returncode < 0 or result.stderr:
@@ -78,6 +93,12 @@ class Build:
     def has_gpu(self) -> bool:
         return self.count_gpus() > 0
 
+    @cached_property
+    def has_cuda(self) -> bool:
+        """A bundle has no cache, and is for a GPU."""
+        cache = self.folder / "CMakeCache.txt"
+        return not cache.exists() or "TOWLINE_CUDA:BOOL=ON" in cache.read_text()
+
     def job(self, name: str, *command: str | Path) -> Job:
         return Job(self.label + name, [*self.prefix, *command], self.environment)
 
@@ -86,29 +107,39 @@ class Build:
         return listing.splitlines()
 
     def catch_jobs(
-        self, suite: str, name: str, tags: str, *, alone: bool = False, under: Sequence[str] = ()
+        self,
+        suite: str,
+        name: str,
+        tags: str,
+        *,
+        size: int = CASES_IN_A_JOB,
+        alone: bool = False,
+        under: Sequence[str] = (),
     ) -> Iterator[Job]:
-        cases = [re.sub(r'([\\,\[\]"~*])', r"\\\1", case) for case in self.cases(suite, tags)]
+        cases = self.cases(suite, tags)
         program = self.folder / f"bin/{suite}_tests"
-        size = 1 if alone else CASES_IN_A_JOB
         count = -(-len(cases) // size)
         for index in range(count):
             share = cases[index::count]
+            escaped = (re.sub(r'([\\,\[\]"~*])', r"\\\1", case) for case in share)
             yield Job(
                 f"{self.label}{name} {index + 1}/{count}",
-                [*self.prefix, *under, program, "--durations=yes", ",".join(share)],
+                [*self.prefix, *under, program, "--durations=yes", ",".join(escaped)],
                 self.environment,
                 partial(count_catch, len(share)),
-                abridge_catch,
-                alone,
+                partial(abridge_catch, share),
+                alone=alone,
+                long=size == 1,
             )
 
     def catch_suite(self, suite: str) -> Iterator[Job]:
+        jobs = partial(self.catch_jobs, suite)
         if not self.gpu_only:
-            yield from self.catch_jobs(suite, f"{suite} cpu", "~[gpu]")
+            yield from jobs(f"{suite} cpu", "~[gpu]")
         if self.has_gpu:
-            yield from self.catch_jobs(suite, f"{suite} gpu", "[gpu]~[alone]")
-            yield from self.catch_jobs(suite, f"{suite} gpu alone", "[gpu][alone]", alone=True)
+            yield from jobs(f"{suite} gpu", "[gpu]~[large]~[alone]")
+            yield from jobs(f"{suite} gpu large", "[gpu][large]~[alone]", size=1)
+            yield from jobs(f"{suite} gpu alone", "[gpu][alone]", size=1, alone=True)
         elif not self.label:
             skipped = Tally(skipped=len(self.cases(suite, "[gpu]")))
             yield Job(f"{suite} gpu", ["true"], self.environment, lambda *_: skipped)
@@ -117,22 +148,20 @@ class Build:
         terms = [
             *markers,
             *([] if self.has_source else ["not source"]),
+            *([] if self.has_cuda or files[0].parent.name != "process" else ["not cuda_build"]),
             *(["gpu"] if self.gpu_only else []),
             *([] if self.has_gpu else ["not gpu"]),
         ]
-        pytest = [
-            "python3",
-            "-m",
-            "pytest",
-            "-q",
-            "--tb=short",
-            "--durations=3",
-            "-p",
-            "no:cacheprovider",
-        ]
+        pytest = ["python3", "-m", "pytest", "-q", "--tb=short", "--durations=3"]
+        # A test that hangs says where before its job is ended.
+        pytest += ["-p", "no:cacheprovider", "-o", "faulthandler_timeout=60"]
         command = [*self.prefix, *pytest, "-m", " and ".join(terms), *map(str, files)]
+        alone = "large" in markers
+        # NumPy's idle threads spin, and would take every core from the jobs beside it.
+        threads = {} if alone or not self.has_gpu else {"OPENBLAS_NUM_THREADS": "2"}
         count = partial(count_pytest, self.has_gpu)
-        return Job(self.label + name, command, self.environment, count, alone="large" in markers)
+        environment = {**self.environment, **threads}
+        return Job(self.label + name, command, environment, count, alone=alone, long=True)
 
     def pytest_suite(self, suite: str) -> Iterator[Job]:
         files = sorted((ROOT / "tests" / suite).glob("test_*.py"))
@@ -155,17 +184,24 @@ class Build:
             yield self.job("examples/run", ROOT / "examples/run", "--n", "256")
         yield from self.pytest_suite(suite)
 
-    def sanitizer_jobs(self, tool: str) -> Iterator[Job]:
-        """The GPU cases under compute-sanitizer, less those whose size alone is the point."""
+    def tool_jobs(self, tool: str) -> Iterator[Job]:
+        if tool == "ncu":
+            ncu = ["ncu", "--clock-control", "none", "--launch-count", "40"]
+            ncu += ["--metrics", "gpu__time_duration.sum", "--nvtx"]
+            job = self.job("ncu", *ncu, self.folder / "bin/example_every_gpu")
+            yield replace(job, count=count_profile)
+            return
         # The library provokes driver errors on purpose, as when it asks what kind a pointer is.
         under = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "99"]
-        under += ["--report-api-errors", "no", "--print-limit", "5"]
-        if tool == "racecheck":
+        under += ["--report-api-errors", "no", "--print-limit", "5", "--show-backtrace", "device"]
+        tags = "[gpu]~[alone]~[large]"
+        if tool == "memcheck":
+            yield from self.catch_jobs("core", "memcheck core", tags, size=3, under=under)
+            yield from self.catch_jobs("capi", "memcheck capi", tags, size=10, under=under)
+        else:
+            # A race lies within one kernel, and these cases launch each of ours.
             under += ["--kernel-name", "kns=towline"]
-        for suite in ("core", "capi"):
-            yield from self.catch_jobs(
-                suite, f"{tool} {suite}", "[gpu]~[alone]~[large]", under=under
-            )
+            yield from self.catch_jobs("core", tool, f"[queue]{tags}", size=2, under=under)
 
 
 def environment_for(folder: Path, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -177,6 +213,7 @@ def environment_for(folder: Path, inherited: Mapping[str, str]) -> dict[str, str
         "TOWLINE_BUILD": str(folder),
         "PATH": first_on("PATH", folder / "bin"),
         "PYTHONPATH": first_on("PYTHONPATH", folder / "python"),
+        "PYTHONUNBUFFERED": "1",
         # JAX would take most of the GPU's memory from the jobs beside it.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
