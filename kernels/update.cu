@@ -9,8 +9,8 @@ constexpr int threads = 128;
 
 template <class T, int Depth>
 struct Tile {
-  static constexpr int rows_each = Depth * words_in<T> <= 32 ? 2 : 1;
-  static constexpr int columns = words_in<T> == 4 ? 8 : 16;
+  static constexpr int rows_each = Depth * words_in<T> <= 16 ? 2 : 1;
+  static constexpr int columns = words_in<T> == 1 ? 16 : 8;
 };
 
 template <class T, int Depth>

@@ -1,0 +1,134 @@
+#include "core/backend/cuda/blas.hpp"
+
+#include <cublas_v2.h>
+
+#include "core/backend/cuda/api.hpp"
+
+namespace towline::cuda {
+namespace {
+
+#define TOWLINE_CUBLAS_FUNCTIONS(each)                                                          \
+  each(cublasCreate) each(cublasDestroy) each(cublasSetStream) each(cublasSetSmCountTarget)     \
+      each(cublasSgemm) each(cublasDgemm) each(cublasCgemm) each(cublasZgemm) each(cublasStrsm) \
+          each(cublasDtrsm) each(cublasCtrsm) each(cublasZtrsm) each(cublasDgemmStridedBatched)
+
+struct Cublas {
+  Cublas()
+      : found(find_library("libcublas.so.13", {"libcublasLt.so.13"},
+                           [this](const platform::Library& library) {
+                             const char* missing = nullptr;
+                             TOWLINE_FIND_FUNCTION(cublasGemmEx)
+                             TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_FIND_FUNCTION)
+                             return missing;
+                           })) {}
+
+  TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_DECLARE_FUNCTION)
+  // The header overloads this one.
+  cublasStatus_t (*cublasGemmEx)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                 int, const void*, const void*, cudaDataType, int, const void*,
+                                 cudaDataType, int, const void*, void*, cudaDataType, int,
+                                 cublasComputeType_t, cublasGemmAlgo_t) = nullptr;
+  Found found;
+};
+
+const Cublas& cublas() { return table_of<Cublas>(); }
+
+template <class Body>
+cublasStatus_t with_routines(Type type, const Body& body) {
+  const Cublas& all = cublas();
+  switch (type) {
+    case Type::float32:
+      return body(1.0F, -1.0F, all.cublasSgemm, all.cublasStrsm);
+    case Type::float64:
+      return body(1.0, -1.0, all.cublasDgemm, all.cublasDtrsm);
+    case Type::complex64:
+      return body(float2{1, 0}, float2{-1, 0}, all.cublasCgemm, all.cublasCtrsm);
+    default:
+      return body(double2{1, 0}, double2{-1, 0}, all.cublasZgemm, all.cublasZtrsm);
+  }
+}
+
+}  // namespace
+
+const Found& find_cublas() { return cublas().found; }
+
+void fail_in_library(CUstream stream, const char* what, int status) {
+  constexpr size_t needed = size_t{256} << 20;  // by a handle, its workspace and its kernels
+  note_if_lost(api().cuStreamQuery(stream));
+  check_not_lost();
+  size_t free = 0;
+  size_t total = 0;
+  check(api().cuMemGetInfo(&free, &total), what);
+  if (free < needed) check(CUDA_ERROR_OUT_OF_MEMORY, what);
+  fail(TOW_ERROR_DEVICE, "cuda: ", what, " failed with status ", status,
+       "; see whether NVIDIA's libraries all come from one release of CUDA 13");
+}
+
+void Blas::check(int status, const char* what) const {
+  if (status != CUBLAS_STATUS_SUCCESS || fault_point()) fail_in_library(stream_, what, status);
+}
+
+Blas::Blas(CUstream stream, int multiprocessors) : stream_(stream) {
+  static constinit std::atomic_flag created_before;
+  cublasStatus_t status = cublas().cublasCreate(&handle_);
+  if (!created_before.test_and_set()) close_driver_first_at_exit();
+  if (status != CUBLAS_STATUS_SUCCESS) fail_in_library(stream, "cublasCreate", status);
+  status = cublas().cublasSetStream(handle_, stream);
+  if (status == CUBLAS_STATUS_SUCCESS) {
+    status = cublas().cublasSetSmCountTarget(handle_, multiprocessors);
+  }
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  cublas().cublasDestroy(handle_);
+  fail_in_library(stream, "cublasSetStream", status);
+}
+
+Blas::~Blas() { cublas().cublasDestroy(handle_); }
+
+void Blas::subtract_product(Matrix a, Matrix b, Matrix c) {
+  const auto multiply = [&]<class T>(T one, T minus_one, auto gemm, auto /*trsm*/) {
+    return gemm(handle_, CUBLAS_OP_N, CUBLAS_OP_N, to_int(c.rows), to_int(c.columns),
+                to_int(a.columns), &minus_one, a.as<T>(), to_int(a.leading()), b.as<T>(),
+                to_int(b.leading()), &one, c.as<T>(), to_int(c.leading()));
+  };
+  check(with_routines(c.type, multiply), "cuBLAS's product");
+}
+
+void Blas::subtract_split_product(kernels::Splitting splitting, const uint16_t* a,
+                                  int64_t a_leading, const uint16_t* b, int64_t depth, Matrix c) {
+  const float alpha = -kernels::scale_of(splitting);
+  const float beta = 1;
+  const cudaDataType type = splitting == kernels::Splitting::halves ? CUDA_R_16F : CUDA_R_16BF;
+  const int64_t parts = is_complex(c.type) ? 2 : 1;
+  check(cublas().cublasGemmEx(handle_, CUBLAS_OP_N, CUBLAS_OP_N, to_int(c.rows * parts),
+                              to_int(c.columns), to_int(depth), &alpha, a, type, to_int(a_leading),
+                              b, type, to_int(depth), &beta, c.data, CUDA_R_32F,
+                              to_int(c.leading() * parts), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+        "cuBLAS's product");
+}
+
+void Blas::multiply_planes(kernels::Planes a, kernels::Planes b, kernels::Planes c, int64_t rows,
+                           int64_t columns, int64_t depth) {
+  const double alpha = 1;
+  const double beta = 0;
+  check(cublas().cublasDgemmStridedBatched(handle_, CUBLAS_OP_N, CUBLAS_OP_N, to_int(rows),
+                                           to_int(columns), to_int(depth), &alpha, a.data,
+                                           to_int(a.leading), a.stride, b.data, to_int(b.leading),
+                                           b.stride, &beta, c.data, to_int(c.leading), c.stride, 3),
+        "cuBLAS's product");
+}
+
+void Blas::solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) {
+  const bool upper = triangle == Triangle::upper;
+  const cublasOperation_t operation = transpose == Transpose::none    ? CUBLAS_OP_N
+                                      : transpose == Transpose::plain ? CUBLAS_OP_T
+                                                                      : CUBLAS_OP_C;
+  const auto solve = [&]<class T>(T one, T /*minus_one*/, auto /*gemm*/, auto trsm) {
+    return trsm(handle_, CUBLAS_SIDE_LEFT, upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
+                operation, upper ? CUBLAS_DIAG_NON_UNIT : CUBLAS_DIAG_UNIT, to_int(x.rows),
+                to_int(x.columns), &one, lu.as<T>(), to_int(lu.leading()), x.as<T>(),
+                to_int(x.leading()));
+  };
+  check(with_routines(x.type, solve), "cuBLAS's triangular solve");
+}
+
+}  // namespace towline::cuda

@@ -1,0 +1,44 @@
+// cuBLAS on one stream.
+#pragma once
+
+#include <cuda.h>
+
+#include "core/backend/cuda/libraries.hpp"
+#include "core/backend/queue.hpp"
+#include "kernels/kernels.hpp"
+
+struct cublasContext;
+
+namespace towline::cuda {
+
+// Opens the library, which needs no GPU.
+const Found& find_cublas();
+
+// Explains why one of NVIDIA's libraries failed, which its own status seldom does.
+[[noreturn]] void fail_in_library(CUstream stream, const char* what, int status);
+
+// The GPU's context must be current throughout.
+class Blas : Immovable {
+ public:
+  // A `multiprocessors` of zero stands for all of them.
+  Blas(CUstream stream, int multiprocessors);
+  ~Blas();
+
+  // c -= a b
+  void subtract_product(Matrix a, Matrix b, Matrix c);
+  // The same for operands of 16 bits, where c's real and imaginary parts count as rows.
+  void subtract_split_product(kernels::Splitting splitting, const uint16_t* a, int64_t a_leading,
+                              const uint16_t* b, int64_t depth, Matrix c);
+  // Each plane of c becomes the product of a's and b's.
+  void multiply_planes(kernels::Planes a, kernels::Planes b, kernels::Planes c, int64_t rows,
+                       int64_t columns, int64_t depth);
+  void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x);
+
+ private:
+  void check(int status, const char* what) const;
+
+  CUstream stream_;
+  cublasContext* handle_ = nullptr;
+};
+
+}  // namespace towline::cuda

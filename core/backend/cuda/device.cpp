@@ -1,0 +1,199 @@
+#include "core/backend/cuda/device.hpp"
+
+#include <algorithm>
+
+#include "core/backend/cuda/queue.hpp"
+#include "core/backend/tuning.hpp"
+#include "kernels/kernels.hpp"
+
+namespace towline::cuda {
+namespace {
+
+CUdevice device_at(int index) {
+  if (index < 0 || index >= api().gpus) {
+    fail(TOW_ERROR_DEVICE, "cuda: there is no cuda:", index, "; this process sees ", api().gpus,
+         api().gpus == 1 ? " GPU" : " GPUs", ", numbered from 0 (see CUDA_VISIBLE_DEVICES)");
+  }
+  CUdevice device = 0;
+  check(api().cuDeviceGet(&device, index), "cuDeviceGet");
+  return device;
+}
+
+int attribute(CUdevice device, CUdevice_attribute name) {
+  int value = 0;
+  check(api().cuDeviceGetAttribute(&value, name, device), "cuDeviceGetAttribute");
+  return value;
+}
+
+// Zero unless the address is in pinned host memory.
+unsigned long long pinned_buffer_at(const std::byte* address) {
+  unsigned type = 0;
+  unsigned long long buffer = 0;
+  std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_BUFFER_ID};
+  std::array<void*, 2> values{&type, &buffer};
+  const CUresult status =
+      api().cuPointerGetAttributes(names.size(), names.data(), values.data(), address_of(address));
+  return status == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST ? buffer + 1 : 0;
+}
+
+}  // namespace
+
+tow_device_info describe_gpu(int index) {
+  const CUdevice device = device_at(index);
+  tow_device_info info = TOW_DEVICE_INFO_INIT;
+  info.multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  info.capability_major = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  info.capability_minor = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  size_t bytes = 0;
+  check(api().cuDeviceTotalMem(&bytes, device), "cuDeviceTotalMem");
+  info.memory = static_cast<int64_t>(bytes);
+  check(api().cuDeviceGetName(info.name, sizeof info.name, device), "cuDeviceGetName");
+  return info;
+}
+
+std::unique_ptr<Gpu> Gpu::start(int index) {
+  const tow_device_info info = describe_gpu(index);
+  if (info.capability_major * 10 + info.capability_minor < 75) {
+    fail(TOW_ERROR_DEVICE, "cuda: cuda:", index, " (", info.name, ") has compute capability ",
+         info.capability_major, ".", info.capability_minor, ", but CUDA 13 needs 7.5; use the CPU");
+  }
+  const CUdevice device = device_at(index);
+  std::unique_ptr<Gpu> gpu(
+      new Gpu({text("cuda:", index), index, info.memory / 5 * 2,
+               attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)},
+              device));
+  // Never released: the last release would free the memory of a host that relies on our start.
+  check(api().cuDevicePrimaryCtxRetain(&gpu->context_, device), "its context");
+  gpu->prepare(info);
+  close_driver_first_at_exit();
+  return gpu;
+}
+
+void Gpu::prepare(const tow_device_info& info) {
+  check(api().cuCtxGetId(context_, &context_id_), "its context");
+  const Binding binding(*this);
+  hardware_.multiprocessors = info.multiprocessors;
+  hardware_.has_fast_bfloats = info.capability_major >= 8 && traits().single_to_double_speed <= 4;
+  if (info.capability_major < 9) return;
+  hardware_.cluster_blocks = kernels::prepare_clusters({nullptr, check});
+  // Code for an older GPU has neither clusters nor the wait that an overlapped launch needs.
+  hardware_.overlaps_launches = hardware_.cluster_blocks > 0;
+}
+
+// Measured on an H100.
+Blocking Gpu::blocking(Type type, int64_t order, bool refined) const {
+  if (order <= 2048 && !refined) return {2048, 2048, 0, false};
+  const int64_t panel = order > 12000 ? 1024 : 512;
+  constexpr int64_t most_workspace = int64_t{3} << 29;
+  int64_t workspace = 0;
+  if (type == Type::complex128) {
+    workspace = 2 * order * order * size_of(type);
+  } else if (!is_double(type) && (refined || hardware_.has_fast_bfloats)) {
+    workspace = (is_complex(type) ? 6 : 2) * (refined ? 9 : 18) * round_up(order, 512) * panel;
+  }
+  return {panel, 128, std::min(workspace, most_workspace), false};
+}
+
+bool Gpu::alive() const noexcept {
+  if (!try_enter_driver()) return false;
+  unsigned long long id = 0;
+  const CUresult status = api().cuCtxGetId(context_, &id);
+  leave_driver();
+  // A lost GPU's handles should say that it is lost, and not that they are stale.
+  return status == CUDA_SUCCESS ? id == context_id_ : note_if_lost(status);
+}
+
+void Gpu::enter() {
+  check_not_lost();
+  enter_driver();
+  const CUresult status = api().cuCtxPushCurrent(context_);
+  if (status != CUDA_SUCCESS) leave_driver();
+  check(status, "cuCtxPushCurrent");
+}
+
+void Gpu::leave() noexcept {
+  CUcontext popped = nullptr;
+  api().cuCtxPopCurrent(&popped);
+  leave_driver();
+}
+
+std::byte* Gpu::allocate(int64_t bytes) {
+  CUdeviceptr address = 0;
+  const CUresult status =
+      fault_point() ? CUDA_ERROR_OUT_OF_MEMORY : api().cuMemAlloc(&address, bytes);
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  check(status, "cuMemAlloc");
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void Gpu::free(std::byte* data, int64_t /*bytes*/) noexcept { api().cuMemFree(address_of(data)); }
+
+bool Gpu::pin(Extent extent) {
+  if (fault_point()) return false;
+  constexpr unsigned usual = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
+  CUresult status = api().cuMemHostRegister(extent.begin, extent.bytes(), usual);
+  if (status != CUDA_SUCCESS && status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) {
+    status =
+        api().cuMemHostRegister(extent.begin, extent.bytes(), usual | CU_MEMHOSTREGISTER_READ_ONLY);
+  }
+  if (note_if_lost(status)) check_not_lost();
+  return status == CUDA_SUCCESS;
+}
+
+void Gpu::unpin(Extent extent) noexcept { api().cuMemHostUnregister(extent.begin); }
+
+bool Gpu::is_pinned(Extent extent) {
+  const unsigned long long buffer = pinned_buffer_at(extent.begin);
+  return buffer != 0 && pinned_buffer_at(extent.end - 1) == buffer;
+}
+
+void Gpu::wait_for(void* stream) {
+  check_after(stream != nullptr ? api().cuStreamSynchronize(static_cast<CUstream>(stream))
+                                : api().cuCtxSynchronize(),
+              "waiting for the caller's work");
+}
+
+// cuBLAS's kernels hold every multiprocessor that they can reach until they end, and a leaf needs
+// neighbouring ones all at once. Where the driver will not divide the GPU, the two take turns.
+Gpu::Partition Gpu::bulk_partition() {
+  const std::lock_guard lock(partitioning_);
+  if (tuning.experiment[2] < 0 || hardware_.cluster_blocks == 0) return {};
+  if (partition_.context != nullptr) return partition_;
+  CUdevResource all{};
+  CUdevResource cluster{};
+  CUdevResource rest{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx context = nullptr;
+  unsigned groups = 1;
+  const auto fine = [](CUresult status) { return status == CUDA_SUCCESS; };
+  if (fine(api().cuDeviceGetDevResource(device_, &all, CU_DEV_RESOURCE_TYPE_SM)) &&
+      fine(api().cuDevSmResourceSplitByCount(
+          &cluster, &groups, &all, &rest, CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE,
+          tuning.experiment[2] > 0 ? tuning.experiment[2] : hardware_.cluster_blocks)) &&
+      fine(api().cuDevResourceGenerateDesc(&description, &rest, 1)) &&
+      fine(api().cuGreenCtxCreate(&context, description, device_, CU_GREEN_CTX_DEFAULT_STREAM))) {
+    partition_ = {context, static_cast<int>(rest.sm.smCount)};
+  }
+  if (tuning.experiment[14]) std::printf("partition %d\n", partition_.multiprocessors);
+  return partition_;
+}
+
+std::unique_ptr<Queue> Gpu::make_queue(Priority priority) {
+  int lowest = 0;
+  int highest = 0;
+  call("a stream", api().cuCtxGetStreamPriorityRange, &lowest, &highest);
+  const Partition partition = priority == Priority::bulk ? bulk_partition() : Partition{};
+  CUstream stream = nullptr;
+  if (partition.context != nullptr) {
+    call("a stream", api().cuGreenCtxStreamCreate, &stream, partition.context,
+         CU_STREAM_NON_BLOCKING, lowest);
+  } else {
+    call("a stream", api().cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING,
+         priority == Priority::bulk ? lowest : highest);
+  }
+  return queue_on(OwnedStream(stream, api().cuStreamDestroy), hardware_, partition.multiprocessors);
+}
+
+std::unique_ptr<Event> Gpu::make_event() { return cuda::make_event(); }
+
+}  // namespace towline::cuda

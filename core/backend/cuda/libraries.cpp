@@ -1,0 +1,83 @@
+#include "core/backend/cuda/libraries.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/base/error.hpp"
+#include "core/platform/process.hpp"
+
+namespace towline::cuda {
+namespace {
+
+using platform::Library;
+
+std::vector<std::string>& added_folders() {
+  static auto* const folders = new std::vector<std::string>;
+  return *folders;
+}
+
+// An empty name stands for the loader's own search.
+std::vector<std::string> folders_in_order() {
+  std::vector<std::string> folders;
+  {
+    const platform::ProcessLock lock;
+    folders = added_folders();
+  }
+  folders.emplace_back();
+  for (const char* const root : {platform::environment("CUDA_HOME"),
+                                 platform::environment("CUDA_PATH"), "/usr/local/cuda"}) {
+    for (const char* const below : {"/lib64", "/lib"}) {
+      if (root != nullptr && std::ranges::count(folders, text(root, below)) == 0) {
+        folders.push_back(text(root, below));
+      }
+    }
+  }
+  return folders;
+}
+
+}  // namespace
+
+void add_library_folder(const std::string& folder) {
+  const platform::ProcessLock lock;
+  if (std::ranges::count(added_folders(), folder) == 0) added_folders().push_back(folder);
+}
+
+Found find_library(const char* name, std::initializer_list<const char*> companions,
+                   FunctionRef<const char*(const Library&)> bind) {
+  Found found;
+  const auto pass_over = [&](const std::string& why) {
+    if (found.passed_over.find(why) != std::string::npos) return;
+    found.passed_over += text(found.passed_over.empty() ? "" : "; ", why);
+  };
+  const auto accept = [&](const Library& library) {
+    if (!library) return false;
+    found.path = library.path();
+    const char* const missing = bind(library);
+    if (missing != nullptr) pass_over(text(found.path, " is stale: it lacks ", missing));
+    return missing == nullptr;
+  };
+  if (accept(Library::loaded(name))) return found;
+
+  std::string places;
+  for (const std::string& folder : folders_in_order()) {
+    places += text(places.empty() ? "" : ", ", folder.empty() ? "the loader's path" : folder);
+    const std::string prefix = folder.empty() ? "" : folder + "/";
+    if (!folder.empty() && !platform::file_exists(prefix + name)) continue;
+    std::string problem;
+    // Left to the loader, a stale companion on LD_LIBRARY_PATH would come before the one beside it.
+    for (const char* const companion : companions) {
+      if (!folder.empty() && !Library::loaded(companion))
+        Library::open(prefix + companion, problem);
+    }
+    problem.clear();
+    if (accept(Library::open(prefix + name, problem))) return found;
+    if (!problem.empty() && !problem.starts_with(name)) pass_over(problem);
+  }
+  fail(TOW_ERROR_DEVICE, "cuda: ", found.passed_over.empty() ? "" : "a working ", name,
+       " was not found (looked in ", places, found.passed_over.empty() ? "" : "; ",
+       found.passed_over, "); install CUDA 13's libraries, as with: pip install ",
+       "\"cuda-toolkit[cublas,cusolver,cusparse,nvjitlink]==13.*\", and outside Python set ",
+       "CUDA_HOME to the folder above their lib");
+}
+
+}  // namespace towline::cuda

@@ -1,0 +1,102 @@
+#include "core/backend/cuda/products.hpp"
+
+#include <algorithm>
+
+#include "core/backend/tuning.hpp"
+
+namespace towline::cuda {
+namespace {
+
+constexpr int64_t tile_unit = 128;
+
+// The length of the fewest equal tiles, none above `most`, that cover `length`. Zero if none fits.
+int64_t tile_length(int64_t length, int64_t most) {
+  most = most / tile_unit * tile_unit;
+  return most > 0 ? round_up(divide_up(length, divide_up(length, most)), tile_unit) : 0;
+}
+
+int64_t knob(int index, int64_t usual) {
+  return tuning.experiment[index] != 0 ? tuning.experiment[index] : usual;
+}
+
+}  // namespace
+
+Blas& Products::blas() {
+  if (!blas_) blas_.emplace(stream_.handle, multiprocessors_);
+  return *blas_;
+}
+
+void Products::subtract(Matrix a, Matrix b, Matrix c, Workspace workspace) {
+  if (c.empty() || a.columns == 0) return;
+  const int64_t depth = a.columns;
+  const int64_t products = c.rows * c.columns * depth * (is_complex(c.type) ? 4 : 1);
+  if (depth <= kernels::Leaf::widest && products <= knob(6, 1 << 30)) {
+    return kernels::subtract_thin_product(stream_, a, b, c);
+  }
+  if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats)) {
+    const int64_t least = knob(7, 1 << 28) * (workspace.refined ? 1 : 4);
+    if (products >= least && depth % 8 == 0 && subtract_split(a, b, c, workspace)) return;
+  }
+  if (c.type == Type::complex128 && std::min({depth, c.rows, c.columns}) >= knob(8, 512) &&
+      subtract_in_three(a, b, c, workspace)) {
+    return;
+  }
+  blas().subtract_product(a, b, c);
+}
+
+bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace) {
+  using kernels::Splitting;
+  const Splitting splitting = workspace.refined ? Splitting::halves : Splitting::bfloats;
+  const int64_t parts = is_complex(c.type) ? 2 : 1;
+  const int64_t depth = a.columns * parts * kernels::terms_of(splitting);
+  const int64_t lines = workspace.bytes / (depth * int64_t{sizeof(uint16_t)});
+  // A tile of a is split once, so it gets the larger share unless it needs less.
+  const int64_t width =
+      tile_length(c.columns, std::max(lines / 3, lines - round_up(c.rows, tile_unit) * parts));
+  const int64_t height = tile_length(c.rows, (lines - width) / parts);
+  if (width == 0 || height == 0) return false;
+  auto* const right = reinterpret_cast<uint16_t*>(workspace.data);
+  uint16_t* const left = right + width * depth;
+  for (int64_t top = 0; top < c.rows; top += height) {
+    const int64_t bottom = std::min(top + height, c.rows);
+    kernels::split_left(stream_, splitting, a.row_range(top, bottom), left, height * parts);
+    for (int64_t begin = 0; begin < c.columns; begin += width) {
+      const int64_t end = std::min(begin + width, c.columns);
+      if (top == 0 || width < c.columns) {
+        kernels::split_right(stream_, splitting, b.column_range(begin, end), right);
+      }
+      blas().subtract_split_product(splitting, left, height * parts, right, depth,
+                                    c.row_range(top, bottom).column_range(begin, end));
+    }
+  }
+  return true;
+}
+
+bool Products::subtract_in_three(Matrix a, Matrix b, Matrix c, Workspace workspace) {
+  const int64_t depth = round_up(a.columns, 16);
+  const int64_t room = workspace.bytes / (3 * int64_t{sizeof(double)});
+  // The largest square tile whose operands and products fit.
+  const auto side = static_cast<int64_t>(std::sqrt(depth * depth + room)) - depth;
+  const int64_t width = tile_length(c.columns, side);
+  const int64_t height = tile_length(c.rows, (room - width * depth) / (depth + width));
+  if (width == 0 || height == 0) return false;
+  const kernels::Planes left{reinterpret_cast<double*>(workspace.data), height, height * depth};
+  const kernels::Planes right{left.data + 3 * left.stride, depth, depth * width};
+  const kernels::Planes products{right.data + 3 * right.stride, height, height * width};
+  for (int64_t top = 0; top < c.rows; top += height) {
+    const int64_t bottom = std::min(top + height, c.rows);
+    kernels::split_planes(stream_, a.row_range(top, bottom), left);
+    for (int64_t begin = 0; begin < c.columns; begin += width) {
+      const int64_t end = std::min(begin + width, c.columns);
+      if (top == 0 || width < c.columns) {
+        kernels::split_planes(stream_, b.column_range(begin, end), right);
+      }
+      blas().multiply_planes(left, right, products, bottom - top, end - begin, a.columns);
+      kernels::subtract_planes(stream_, products,
+                               c.row_range(top, bottom).column_range(begin, end));
+    }
+  }
+  return true;
+}
+
+}  // namespace towline::cuda

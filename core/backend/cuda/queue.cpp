@@ -1,0 +1,225 @@
+#include "core/backend/cuda/queue.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/backend/cuda/products.hpp"
+#include "core/backend/cuda/scratch.hpp"
+#include "core/backend/cuda/solver.hpp"
+#include "core/backend/tuning.hpp"
+
+namespace towline::cuda {
+namespace {
+
+using kernels::Leaf;
+
+static_assert(Queue::widest_panel <= kernels::most_swaps);
+static_assert(Queue::widest_triangle <= kernels::widest_unit_lower);
+
+struct StreamEvent : Event {
+  StreamEvent() { call("an event", api().cuEventCreate, &handle, CU_EVENT_DISABLE_TIMING); }
+  ~StreamEvent() override { api().cuEventDestroy(handle); }
+
+  bool done() override {
+    const CUresult status = api().cuEventQuery(handle);
+    if (status != CUDA_ERROR_NOT_READY) check(status, "the GPU's work");
+    return status == CUDA_SUCCESS;
+  }
+  void wait() override { check_after(api().cuEventSynchronize(handle), "the GPU's work"); }
+
+  CUevent handle = nullptr;
+};
+
+CUevent handle_of(Event& event) { return static_cast<StreamEvent&>(event).handle; }
+
+int64_t knob(int index, int64_t usual) {
+  return tuning.experiment[index] != 0 ? tuning.experiment[index] : usual;
+}
+
+int power_of_two_from(int64_t value) {
+  return static_cast<int>(std::bit_ceil(static_cast<uint32_t>(value)));
+}
+
+// Spreads the rows as thinly as the blocks allow. No blocks if they do not fit.
+Leaf leaf_for(int64_t rows, int most_blocks, bool cluster) {
+  if (most_blocks == 0) return {};
+  const int rows_each = power_of_two_from(divide_up(rows, most_blocks * Leaf::most_threads));
+  if (rows_each > (cluster ? knob(5, Leaf::most_rows_each) : Leaf::most_rows_each)) return {};
+  const int64_t threads = divide_up(rows, rows_each);
+  const int64_t wanted = divide_up(threads, cluster ? knob(3, 128) : Leaf::most_threads);
+  const auto blocks = static_cast<int>(
+      std::min<int64_t>(cluster ? power_of_two_from(wanted) : wanted, most_blocks));
+  return {blocks, static_cast<int>(round_up(divide_up(threads, blocks), 32)), rows_each};
+}
+
+class StreamQueue : public Queue {
+ public:
+  StreamQueue(OwnedStream stream, const Hardware& hardware, int multiprocessors)
+      : owner_(std::move(stream)),
+        hardware_(hardware),
+        stream_{owner_.get(), check_after, hardware.overlaps_launches},
+        products_(hardware, stream_, multiprocessors) {}
+
+  void lend(HostShare) override {
+    stream_.overlaps_launches = hardware_.overlaps_launches && tuning.experiment[9] == 0;
+  }
+  void record(Event& event) override {
+    call("cuEventRecord", api().cuEventRecord, handle_of(event), stream_.handle);
+  }
+  void wait(Event& event) override {
+    call("cuStreamWaitEvent", api().cuStreamWaitEvent, stream_.handle, handle_of(event), 0U);
+  }
+  void finish() override {
+    check_after(api().cuStreamSynchronize(stream_.handle), "the GPU's work");
+  }
+
+  void transfer(Matrix source, Matrix destination) override;
+  void copy(Matrix source, Matrix destination) override {
+    kernels::copy(stream_, source, destination);
+  }
+  void fill(std::byte* data, int64_t bytes, uint8_t value) override {
+    call("cuMemsetD8Async", api().cuMemsetD8Async, address_of(data), value, bytes, stream_.handle);
+  }
+  void gather_rows(Matrix source, const int32_t* order, Matrix destination) override {
+    kernels::gather_rows(stream_, source, order, destination);
+  }
+
+  void measure_columns(Matrix a, ColumnSize* sizes) override {
+    kernels::measure_columns(stream_, a, sizes);
+  }
+  void measure_factors(Matrix lu, FactorColumn* columns) override {
+    kernels::measure_factors(stream_, lu, columns);
+  }
+
+  void narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents, bool scale_rows,
+              Matrix single) override {
+    kernels::narrow(stream_, a, sizes, row_exponents, scale_rows, single);
+  }
+  void multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
+                           Matrix bound) override {
+    kernels::multiply_with_bound(stream_, transpose == Transpose::none ? a : a.transposed(),
+                                 transpose == Transpose::conjugate, x, y, bound);
+  }
+
+  void factor_panel(Matrix a, Pivots pivots) override;
+  void swap_rows(Matrix a, Pivots pivots) override {
+    if (a.empty() || pivots.count == 0) return;
+    kernels::swap_rows(stream_, a, pivots.rows, to_int(pivots.first), to_int(pivots.count),
+                       moves());
+  }
+  void solve_unit_lower(Matrix l, Matrix b) override { kernels::solve_unit_lower(stream_, l, b); }
+  void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) override {
+    products_.subtract(a, b, c, workspace);
+  }
+  void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override;
+
+ private:
+  // Factors the leaf at the top left of `a`, and gives its width: zero if it is too tall.
+  int64_t factor_leaf(Matrix a, Pivots pivots);
+
+  int32_t* integers() { return integers_.reserve<int32_t>(2 * kernels::most_swaps + 1); }
+  kernels::Moves moves() { return {integers(), integers() + kernels::most_swaps}; }
+  uint32_t* ticket() { return reinterpret_cast<uint32_t*>(integers() + 2 * kernels::most_swaps); }
+
+  kernels::Mailbox mailbox(int64_t words, uint32_t tags) {
+    if (next_tag_ > ~tags) {
+      mail_.release();
+      next_tag_ = 1;
+    }
+    next_tag_ += tags;
+    return {mail_.reserve<uint64_t>(power_of_two_from(words)), next_tag_ - tags};
+  }
+
+  OwnedStream owner_;
+  const Hardware& hardware_;
+  kernels::Stream stream_;
+  Products products_;
+  Scratch integers_{owner_.get()};
+  Scratch mail_{owner_.get()};
+  uint32_t next_tag_ = 1;
+};
+
+void StreamQueue::transfer(Matrix source, Matrix destination) {
+  if (source.empty()) return;
+  constexpr int64_t longest_pitch = std::numeric_limits<int32_t>::max();
+  const int64_t column_bytes = source.rows * size_of(source.type);
+  const int64_t pitch = std::max(source.column_stride, destination.column_stride);
+  if (source.columns == 1 || pitch == column_bytes) {
+    call("a transfer", api().cuMemcpyAsync, address_of(destination.data), address_of(source.data),
+         source.bytes(), stream_.handle);
+  } else if (pitch > longest_pitch) {
+    for (int64_t j = 0; j < source.columns; ++j) {
+      transfer(source.column_range(j, j + 1), destination.column_range(j, j + 1));
+    }
+  } else {
+    CUDA_MEMCPY2D plan{};  // NOLINT(bugprone-invalid-enum-default-initialization)
+    plan.srcMemoryType = plan.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    plan.srcDevice = address_of(source.data);
+    plan.srcPitch = source.column_stride;
+    plan.dstDevice = address_of(destination.data);
+    plan.dstPitch = destination.column_stride;
+    plan.WidthInBytes = column_bytes;
+    plan.Height = source.columns;
+    call("a transfer", api().cuMemcpy2DAsync, &plan, stream_.handle);
+  }
+}
+
+int64_t StreamQueue::factor_leaf(Matrix a, Pivots pivots) {
+  const bool clusters = tuning.panel_path == PanelPath::best;
+  const Leaf in_cluster = leaf_for(a.rows, clusters ? knob(4, hardware_.cluster_blocks) : 0, true);
+  const Leaf leaf =
+      in_cluster.blocks > 0
+          ? in_cluster
+          : leaf_for(a.rows, std::min(hardware_.multiprocessors, Leaf::most_grid_blocks), false);
+  if (leaf.blocks == 0 || tuning.panel_path == PanelPath::vendor) return 0;
+  const int64_t width =
+      std::min<int64_t>(Leaf::width_for(size_of(a.type), leaf.rows_each), a.columns);
+  const Matrix columns = a.column_range(0, width);
+  const int first = to_int(pivots.first);
+  if (in_cluster.blocks > 0) {
+    kernels::factor_leaf_in_cluster(stream_, leaf, columns, pivots.rows, first, moves());
+  } else {
+    kernels::factor_leaf_in_grid(stream_, leaf, columns, pivots.rows, first, moves(),
+                                 mailbox(Leaf::mailbox_words, Leaf::widest));
+  }
+  return width;
+}
+
+void StreamQueue::factor_panel(Matrix a, Pivots pivots) {
+  for (int64_t left = 0; left < a.columns;) {
+    const Matrix rows = a.row_range(left, a.rows);
+    const int64_t width =
+        factor_leaf(rows.column_range(left, a.columns), pivots.range(left, a.columns));
+    // Only the first leaf, which is the tallest, can be too tall.
+    if (width == 0) return factor_with_cusolver(stream_.handle, a, pivots);
+    kernels::spread_leaf(stream_, rows, left, width, moves());
+    const Matrix right = rows.column_range(left + width, a.columns);
+    products_.subtract(rows.block(width, left, rows.rows - width, width), right.row_range(0, width),
+                       right.row_range(width, rows.rows), {});
+    left += width;
+  }
+}
+
+void StreamQueue::solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) {
+  if (x.empty()) return;
+  if (x.columns > knob(10, 8)) return products_.blas().solve_triangular(lu, triangle, transpose, x);
+  const bool plain = transpose == Transpose::none;
+  const bool upper = triangle == Triangle::upper;
+  const kernels::TriangleShape shape{upper == plain, !upper, transpose == Transpose::conjugate};
+  for (int64_t left = 0; left < x.columns; left += kernels::substitution_columns) {
+    kernels::substitute(
+        stream_, plain ? lu : lu.transposed(), shape,
+        x.column_range(left, std::min(left + kernels::substitution_columns, x.columns)),
+        mailbox(kernels::substitution_words(x.type, x.rows), 1), ticket());
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Queue> queue_on(OwnedStream stream, const Hardware& hardware, int multiprocessors) {
+  return std::make_unique<StreamQueue>(std::move(stream), hardware, multiprocessors);
+}
+
+std::unique_ptr<Event> make_event() { return std::make_unique<StreamEvent>(); }
+
+}  // namespace towline::cuda
