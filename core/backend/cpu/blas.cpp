@@ -103,6 +103,7 @@ class Visit : Immovable {
   const Routines* operator->() const { return &routines_; }
 
  private:
+  platform::ForkDelay delay_;  // OpenBLAS takes a lock for each buffer
   const Routines& routines_;
 };
 
