@@ -137,12 +137,16 @@ void judge(Call& call, const Factors& factors) {
   if (!call.check || factors.order == 0) return;
   // The residual is near growth times eps / 2, and the promise is 30 sqrt(n) eps.
   const auto n = static_cast<double>(factors.order);
-  if (factors.growth > 10 * std::sqrt(n)) {
+  const double most_growth = 10 * std::sqrt(n);
+  if (factors.growth > most_growth) {
     call.outcome.warn(TOW_WARNING_INACCURATE,
                       text("elimination made a's entries grow by a factor of ", factors.growth,
                            ", so x may have a large residual"));
   }
-  if (call.outcome.rcond < epsilon_of(factors.type)) {
+  // The factors are those of a matrix near a. With a singular a and random entries, their rcond is
+  // up to growth times eps / 30, which passes eps at orders in the tens of thousands.
+  const double rounding = std::clamp(factors.growth / 4, 1.0, most_growth);
+  if (call.outcome.rcond < rounding * epsilon_of(factors.type)) {
     call.outcome.warn(TOW_WARNING_ILL_CONDITIONED,
                       text("a is ill-conditioned: rcond is about ", call.outcome.rcond,
                            ", so x may have no correct digits"));

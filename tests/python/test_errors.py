@@ -170,6 +170,18 @@ def test_a_matrix_near_the_ends_of_the_range_is_solved(device, precision, scale)
     assert_solves(a, b, tw.solve(a * scale, b * scale, device=device, precision=precision))
 
 
+def test_an_rcond_within_the_rounding_of_the_factors_warns(device):
+    eps = np.finfo(float).eps
+    tw.solve(np.diag([1, 2 * eps]), np.ones(2), device=device)
+    # The same rcond, but elimination doubles the eighth column at each step.
+    a = np.zeros((9, 9))
+    a[:8, :8] = np.eye(8) - np.tri(8, k=-1)
+    a[:8, 7], a[8, 8] = 1, 16 * eps
+    with pytest.warns(tw.AccuracyWarning, match="ill-conditioned"):
+        tw.solve(a, np.ones(9), device=device)
+    assert tw.last_report().rcond > eps
+
+
 def test_a_subnormal_pivot_is_survived_or_reported(device, dtype, precision):
     tiny = np.finfo(dtype).smallest_normal
     a = tiny * np.array([[1024, 0, 0], [0, 0.5, 64], [0, 0.25, 128]], dtype)
