@@ -11,6 +11,8 @@ from problems import backward_errors, column_norms, random, wide, with_spectrum
 
 MODES = ("auto", "full", "mixed")
 SIDES = 4
+# Where auto picks mixed precision on a GPU.
+AT_SIZE = pytest.mark.parametrize(("n", "dtype"), [(6151, "float64"), (4133, "complex128")])
 
 
 def assert_as_accurate_as_lapack(a, device, *, may_warn=False, column_scales=1.0):

@@ -76,11 +76,12 @@ def test_their_empty_and_integer_arrays_work(framework):
     assert_near(tw.solve(framework.put(M.astype(np.int64)), framework.put(B)).numpy(), X)
 
 
-def test_a_copy_can_be_asked_for(framework):
+def test_a_copy_can_be_asked_for(mutable):
+    # JAX does not pass the request on to the producer.
     x = tw.to_device(X)
-    imported = framework.module.from_dlpack(x, copy=True)
-    assert framework.address(imported) != x.__cuda_array_interface__["data"][0]
-    assert np.array_equal(framework.get(imported), X)
+    imported = mutable.module.from_dlpack(x, copy=True)
+    assert mutable.address(imported) != x.__cuda_array_interface__["data"][0]
+    assert np.array_equal(mutable.get(imported), X)
 
 
 def test_the_interface_shares_memory_in_column_order_too(mutable):

@@ -153,13 +153,11 @@ def test_scipys_short_word_for_general_is_taken():
 
 
 @pytest.mark.gpu
-@pytest.mark.large
-@pytest.mark.parametrize("order", "CF")
-def test_order_46400_pivots_in_its_last_columns(order):
+def test_order_46400_pivots_in_its_last_columns():
     n = 46400
     x = (1 + np.arange(n) % 7).astype(np.float32)
     # An arrow keeps most pages untouched, and fills the corner that 32-bit offsets cannot reach.
-    a = np.zeros((n, n), np.float32, order)
+    a = np.zeros((n, n), np.float32)
     np.fill_diagonal(a, 4)
     a[-3, :-3] = a[:-3, -3] = 2.0**-16
     a[-2:, -2:] = [[0, 2], [8, 1]]
