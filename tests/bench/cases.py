@@ -1,7 +1,7 @@
 """What the benchmark measures, and the record of one measurement."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 SUITES = ("host", "device", "cpu", "upload", "memory", "first")
@@ -15,6 +15,8 @@ SOLVERS = ("Towline", "Towline full", "cuSOLVER", "cudaMemcpy", *GPU_PEERS, *CPU
 GPU_SIZES = (32768, 16384, 8192, 4096, 2048, 1024)
 CPU_SIZES = (2048, 1024, 512, 256, 128, 64, 32, 16)
 LARGEST_FOR_CPU_PEERS = 4096
+# Above this a peer's call takes seconds, and its time depends little on the values or their order.
+LARGEST_FOR_ALL_VARIANTS = 16384
 NOT_INSTALLED = "not installed: "  # starts the error of a case that needs an absent module
 
 
@@ -28,6 +30,10 @@ class Case:
     order: str = "F"
     matrix: str = "random"
     columns: int = 1
+
+    def plain(self) -> "Case":
+        """Return the case with a random matrix, in the order that is usual where it lies."""
+        return replace(self, matrix="random", order="C" if self.suite == "host" else self.order)
 
 
 @dataclass

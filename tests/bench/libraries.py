@@ -28,7 +28,7 @@ def load(solver: str) -> Any:
         os.environ.update(
             JAX_ENABLE_X64="1",
             XLA_PYTHON_CLIENT_PREALLOCATE="false",
-            XLA_PYTHON_CLIENT_MEM_FRACTION="0.95",
+            XLA_CLIENT_MEM_FRACTION="0.95",
         )
     return import_module(MODULES[solver])
 

@@ -17,13 +17,24 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from time import monotonic
 
 import render
-from cases import DOUBLES, NOT_INSTALLED, SINGLES, SOLVERS, SUITES, Case, Result, plan
+from cases import (
+    DOUBLES,
+    LARGEST_FOR_ALL_VARIANTS,
+    NOT_INSTALLED,
+    SINGLES,
+    SOLVERS,
+    SUITES,
+    Case,
+    Result,
+    plan,
+)
 
 HERE = Path(__file__).resolve().parent
 FRESH_PROCESS_SUITES = ("memory", "first")
-MOST_FAILURES = 3  # of one solver in one run, before its other cases are given up
+MOST_FAILURES = 3  # of one solver in a row, before the rest of a suite is given up
 
 
 def parse() -> argparse.Namespace:
@@ -36,6 +47,11 @@ def parse() -> argparse.Namespace:
     add("--solvers", nargs="+", choices=SOLVERS, default=SOLVERS)
     add("--matrices", nargs="+", choices=("random", "scattering", "ill-conditioned"))
     add("--columns", nargs="+", type=int, choices=(1, 1000), help="right-hand sides")
+    add(
+        "--thorough",
+        action="store_true",
+        help=f"time the peers on every matrix and order above n = {LARGEST_FOR_ALL_VARIANTS} too",
+    )
     add("--timeout", type=float, default=90, help="seconds for one case (default: 90)")
     add("--output", type=Path, default=HERE.parents[1] / "build/bench", metavar="FOLDER")
     add("--render", type=Path, metavar="JSON", help="only write the tables and chart of this run")
@@ -65,17 +81,21 @@ def describe_machine() -> dict[str, str]:
 def processes(arguments: argparse.Namespace, suites: list[str]) -> list[list[Result]]:
     """Group the chosen work by the process that will do it."""
     groups: dict[tuple[bool, int, Case | None], list[Result]] = {}
-    for suite in suites:
-        for case, solvers in plan(suite, sorted(arguments.sizes, reverse=True)):
-            if (
-                case.dtype not in arguments.types
-                or case.matrix not in (arguments.matrices or [case.matrix])
-                or case.columns not in (arguments.columns or [case.columns])
-            ):
-                continue
-            # Fresh processes come last, when every library's files are in the page cache.
-            fresh = suite in FRESH_PROCESS_SUITES
-            for solver in (each for each in solvers if each in arguments.solvers):
+    chosen = {
+        case: [solver for solver in solvers if solver in arguments.solvers]
+        for suite in suites
+        for case, solvers in plan(suite, sorted(arguments.sizes, reverse=True))
+        if case.dtype in arguments.types
+        and case.matrix in (arguments.matrices or [case.matrix])
+        and case.columns in (arguments.columns or [case.columns])
+    }
+    for case, solvers in chosen.items():
+        plain = case.plain()
+        repeats = case.n > LARGEST_FOR_ALL_VARIANTS and case != plain and plain in chosen
+        # Fresh processes come last, when every library's files are in the page cache.
+        fresh = case.suite in FRESH_PROCESS_SUITES
+        for solver in solvers:
+            if solver.startswith("Towline") or arguments.thorough or not repeats:
                 key = (fresh, SOLVERS.index(solver.removesuffix(" full")), case if fresh else None)
                 groups.setdefault(key, []).append(Result(case, solver))
     return [groups[key] for key in sorted(groups, key=lambda key: key[:2])]
@@ -109,15 +129,23 @@ def ask_worker(requests: list[Result], timeout: float) -> Iterator[Result]:
 def measure(requests: list[Result], timeout: float) -> Iterator[Result]:
     """Yield the results, going on in a new process after a failure."""
     failures = 0
-    while requests and failures < MOST_FAILURES:
+    while requests:
         for result in ask_worker(list(requests), timeout):
             requests = requests[1:]
             yield result
-            if result.error.startswith(NOT_INSTALLED):
-                # Towline needs CuPy in some suites alone.
-                requests = [each for each in requests if each.case.suite != result.case.suite]
-            elif result.error:
-                failures += 1
+            failures = failures + 1 if result.error else 0
+        failed = result.case
+        if result.error.startswith(NOT_INSTALLED):
+            # Towline needs CuPy in some suites alone.
+            requests = [each for each in requests if each.case.suite != failed.suite]
+            continue
+        # A size that fails for one matrix would cost as much time again for each of the others.
+        for each in requests:
+            alike = (each.case.n, each.case.dtype) == (failed.n, failed.dtype)
+            if each.case.suite == failed.suite and (alike or failures >= MOST_FAILURES):
+                each.error = "not tried after an earlier failure"
+                yield each
+        requests = [each for each in requests if not each.error]
 
 
 def is_our_failure(result: Result) -> bool:
@@ -135,11 +163,11 @@ def main() -> int:
         machine = saved["machine"]
         results = [Result(**row | {"case": Case(**row["case"])}) for row in saved["results"]]
     else:
-        machine, results = describe_machine(), []
+        machine, results, start = describe_machine(), [], monotonic()
         suites = arguments.suites or (["cpu"] if machine["GPU"] == "none" else list(SUITES))
         for requests in processes(arguments, suites):
             for result in measure(requests, arguments.timeout):
-                print(render.line(result), flush=True)
+                print(f"{monotonic() - start:3.0f} s  {render.line(result)}", flush=True)
                 results.append(result)
                 saved = {"machine": machine, "results": [asdict(each) for each in results]}
                 (output / "results.part").write_text(json.dumps(saved))

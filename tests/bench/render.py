@@ -1,10 +1,9 @@
 """Results as Markdown tables and an SVG chart."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from cases import CPU_PEERS, DOUBLES, GPU_PEERS, SOLVERS, Case, Result
+from cases import CPU_PEERS, DOUBLES, GPU_PEERS, LARGEST_FOR_ALL_VARIANTS, SOLVERS, Case, Result
 
 Row = dict[str, Result]  # by solver, without failures
 Cells = dict[str, str]  # by heading
@@ -25,7 +24,7 @@ def line(result: Result) -> str:
     return f"{_label(result.case):<48} {result.solver:<12} {result.error or figures}"
 
 
-def _rows(results: Iterable[Result], suite: str) -> dict[Case, Row]:
+def _rows(results: list[Result], suite: str) -> dict[Case, Row]:
     def place(case: Case) -> tuple[int, str, str, str, int]:
         return case.columns, case.matrix, case.dtype, case.order, case.n
 
@@ -33,6 +32,11 @@ def _rows(results: Iterable[Result], suite: str) -> dict[Case, Row]:
     for result in sorted(results, key=lambda result: place(result.case)):
         if result.case.suite == suite and not result.error:
             rows.setdefault(result.case, {})[result.solver] = result
+    asked = {(result.case, result.solver) for result in results}
+    for case, row in rows.items():
+        if case.n > LARGEST_FOR_ALL_VARIANTS and case.matrix != "ill-conditioned":
+            plain = rows.get(case.plain(), {})
+            row |= {p: plain[p] for p in PEERS if p in plain and (case, p) not in asked}
     return rows
 
 
@@ -80,6 +84,7 @@ def _table(rows: dict[Case, Row], figures: Callable[[Row], Cells]) -> list[str]:
         lines.append(
             {"Matrix": case.matrix, "Type": case.dtype, "Order": case.order, "n": str(case.n)}
             | figures(row)
+            | {name: f"({_times(row)[name]})" for name in row if row[name].case != case}
             | {"Towline's method": ours.method}
             | {"Backward error": f"{ours.backward_error:.0e}" if ours.backward_error else ""}
         )
@@ -128,6 +133,8 @@ def tables(machine: dict[str, str], results: list[Result]) -> str:
     for title, rows, figures in sections:
         if rows:
             text += ["", f"### {title}", "", *_table(rows, figures)]
+        if any(each.case != case for case, row in rows.items() for each in row.values()):
+            text += ["", "A time in brackets is repeated from the random matrix of that size."]
     if failed := [each for each in results if each.error]:
         text += ["", "### Not measured", ""]
         text += [f"- {each.solver}, {_label(each.case)}: {each.error}" for each in failed]
@@ -148,8 +155,8 @@ def chart(machine: dict[str, str], results: list[Result], path: Path) -> None:
     curves: dict[str, dict[str, dict[int, float]]] = {}
     for suite in titles:
         for case, row in _rows(results, suite).items():
-            plain = replace(case, matrix="random", columns=1) == case and case.dtype in DOUBLES
-            if plain and (speedup := _speedup(row)):
+            drawn = (case.matrix, case.columns) == ("random", 1) and case.dtype in DOUBLES
+            if drawn and (speedup := _speedup(row)):
                 curve = curves.setdefault(suite, {}).setdefault(case.dtype, {})
                 curve[case.n] = min(speedup, curve.get(case.n, speedup))
     shown = list(curves)[:2]

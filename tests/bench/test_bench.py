@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import main
 import numpy as np
 import pytest
-from cases import Case
+import render
+from cases import Case, Result
 
 from problems import Problems
 
@@ -67,3 +69,40 @@ def test_without_cupy_the_other_suites_still_run(tmp_path, monkeypatch):
     results = json.loads((tmp_path / "results.json").read_text())["results"]
     outcomes = [(each["case"]["suite"], each["error"]) for each in results]
     assert outcomes == [("device", "not installed: cupy"), ("cpu", ""), ("cpu", "")]
+
+
+def requests(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["run", *arguments])
+    return [each for group in main.processes(main.parse(), ["host", "device"]) for each in group]
+
+
+@pytest.mark.parametrize("largest_that_works", [16384, 0])
+def test_a_failure_costs_few_processes_and_no_smaller_size(monkeypatch, largest_that_works):
+    def worker(asked, timeout):
+        for result in asked:
+            result.error = "too large" if result.case.n > largest_that_works else ""
+            yield result
+            if result.error:
+                break
+
+    monkeypatch.setattr(main, "ask_worker", worker)
+    asked = requests(monkeypatch, "--solvers", "Towline")
+    results = list(main.measure(asked, 1))
+    assert sorted(each.case for each in results) == sorted(each.case for each in asked)
+    assert all(bool(each.error) == (each.case.n > largest_that_works) for each in results)
+    assert sum(each.error == "too large" for each in results) == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "repeated"), [([], 4), (["--thorough"], 0), (["--matrices", "scattering"], 0)]
+)
+def test_every_row_has_a_peer_and_repeated_times_are_marked(monkeypatch, arguments, repeated):
+    results = [
+        Result(each.case, each.solver, seconds=1 if each.solver == "Towline" else 2)
+        for each in requests(monkeypatch, *arguments)
+    ]
+    lines = render.tables({}, results).splitlines()
+    rows = [line for line in lines if line.startswith(("| random", "| scattering"))]
+    assert rows
+    assert all("2.00x" in row for row in rows)
+    assert sum("(2000)" in row for row in rows) == repeated

@@ -19,14 +19,14 @@ from typing import Any
 import cusolver
 import libraries
 import numpy as np
-from cases import NOT_INSTALLED, Case, Result
+from cases import LARGEST_FOR_ALL_VARIANTS, NOT_INSTALLED, Case, Result
 
 from problems import Array, Problems
 
 MIB = 1 << 20
 LEAST_SECONDS = 0.1
 LEAST_SAMPLES = 3
-LONG_SECONDS = 0.8  # Beyond this much, no more samples are taken.
+LONG_SECONDS = 0.6  # Beyond this much, no more samples are taken.
 
 
 class Worker:
@@ -37,6 +37,7 @@ class Worker:
         self._shape: tuple[str, int, str] | None = None
         self._warm = False
         self._on_gpu: dict[str, Any] = {}
+        self._faster_interface: dict[Case, str] = {}
 
     def measure(self, result: Result) -> None:
         """Run the result's case."""
@@ -125,20 +126,25 @@ class Worker:
             solve()
             wait()
 
-        trials, failure = [], None
-        for name, interface in (("legacy", cusolver.legacy), ("X", cusolver.generic)):
-            trial = replace(result, method=f"{name} interface")
+        interfaces = {"legacy interface": cusolver.legacy, "X interface": cusolver.generic}
+        # At large sizes the factorization takes most of the time, so one race serves every case.
+        race = replace(result.case.plain(), columns=1)
+        known = self._faster_interface.get(race) if race.n >= LARGEST_FOR_ALL_VARIANTS else None
+        trials, failure = [], ""
+        for name in [known] if known else interfaces:
+            trial = replace(result, method=name)
             try:
-                self._time(trial, partial(run, interface(factors, x)), restore)
-            except (RuntimeError, ValueError) as error:  # The legacy one has 32-bit sizes.
-                failure = error
+                self._time(trial, partial(run, interfaces[name](factors, x)), restore)
+                self._verify(trial, x.get(order="A"))
+            except (ArithmeticError, MemoryError, RuntimeError, ValueError) as error:
+                failure = f"{name}: {error}"  # The legacy one has 32-bit sizes.
                 continue
-            self._verify(trial, x.get(order="A"))
             trials.append(trial)
             self._warm = True
         if not trials:
             raise RuntimeError(failure)
         vars(result).update(vars(min(trials, key=lambda trial: trial.seconds)))
+        self._faster_interface[race] = result.method
 
     def upload(self, result: Result, a: Array, _: Array) -> None:
         """Time the copy of a pinned matrix to the GPU."""
