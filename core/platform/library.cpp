@@ -4,9 +4,12 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
+
+#include "core/platform/process.hpp"
 
 namespace towline::platform {
 namespace {
@@ -26,6 +29,31 @@ std::string find_own_folder() {
 // At load, because the path may be relative and the program may change its folder.
 [[gnu::constructor]] void remember_own_folder() { own_folder(); }
 
+// Whether the process has any version of a library. A small solve asks this for each array, so a
+// thread does not repeat its last search in vain until something new has been loaded.
+bool is_mapped(std::string_view name) {
+  struct Search {
+    std::array<char, 64> stem{};
+    unsigned long long loads = 0;
+    bool operator==(const Search&) const = default;
+  };
+  thread_local Search in_vain;
+  enum Verdict { go_on, found, known_absent };
+  const auto visit = [](dl_phdr_info* info, size_t, void* data) -> int {
+    Search& search = *static_cast<Search*>(data);
+    search.loads = info->dlpi_adds;
+    if (search == in_vain) return known_absent;
+    const std::string_view path(info->dlpi_name);
+    return path.substr(path.rfind('/') + 1).starts_with(search.stem.data()) ? found : go_on;
+  };
+  Search search;
+  name.substr(0, name.find(".so") + 3).copy(search.stem.data(), search.stem.size() - 1);
+  const ForkDelay delay;  // a child would find the loader's lock still held
+  if (dl_iterate_phdr(visit, &search) == found) return true;
+  in_vain = search;
+  return false;
+}
+
 }  // namespace
 
 Library Library::open(const std::string& path, std::string& problem) {
@@ -36,15 +64,7 @@ Library Library::open(const std::string& path, std::string& problem) {
 
 Library Library::loaded(const char* name) {
   // RTLD_NOLOAD alone searches the disk for a library that is not loaded.
-  std::string_view stem(name);
-  stem = stem.substr(0, stem.find(".so") + 3);
-  const auto matches = [](dl_phdr_info* info, size_t, void* wanted) {
-    const std::string_view path(info->dlpi_name);
-    return path.substr(path.rfind('/') + 1).starts_with(*static_cast<std::string_view*>(wanted))
-               ? 1
-               : 0;
-  };
-  if (dl_iterate_phdr(matches, &stem) == 0) return {};
+  if (!is_mapped(name)) return {};
   return Library(dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD));
 }
 
