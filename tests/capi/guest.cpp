@@ -47,12 +47,13 @@ TEST_ON_EACH_DEVICE("progress rises from 0 to 1 on the calling thread", "[guest]
 
 TEST_ON_EACH_DEVICE("a cancelled call loses nothing, and the next one works", "[guest]") {
   const Context context(device);
-  const System system(TOW_FLOAT64, 1300);
+  // A GPU factors a smaller matrix in one step, with no report in between.
+  const System system(TOW_FLOAT64, device == std::string_view("cpu") ? 1300 : 2100);
   const Bytes a = system.a.bytes();
   const Bytes b = system.b.bytes();
   Watcher call(nullptr, GENERATE(0.0, 1e-12));
   call.precision = each_precision();
-  CAPTURE(call.limit, call.precision);
+  CAPTURE(call.limit > 0, call.precision);
   CHECK(gives(tow_solve(context, &system.a, &system.b, &system.b, &call), TOW_ERROR_CANCELLED));
   CHECK(call.result.status == TOW_ERROR_CANCELLED);
   Factorization lu;
@@ -98,9 +99,11 @@ TEST_ON_EACH_DEVICE("the caller's rounding mode neither changes nor matters", "[
 TEST_ON_GPU("the caller's current CUDA context is restored, null included", "[guest]") {
   void* const primary = cu::use_primary_context();
   void* own = nullptr;
+  cu::set_current(nullptr);  // which pops, so the stack must never hold more than one
   cu::create_context(&own, 0, 0);
   for (void* const current : {static_cast<void*>(nullptr), primary, own}) {
     cu::set_current(current);
+    REQUIRE(cu::current_context() == current);
     const auto restored = [&](bool succeeded) {
       return succeeded && cu::current_context() == current;
     };

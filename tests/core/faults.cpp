@@ -93,13 +93,13 @@ void sweep_full_solve(const char* device, int64_t stride = 1) {
   sweep_solve(device, System(TOW_FLOAT64, 40, 2, Layout::rows), TOW_PRECISION_FULL, stride);
 }
 
-void sweep_mixed_solve(const char* device) {
+void sweep_mixed_solve(const char* device, int64_t stride = 1) {
   const Tuned tuned(kFewParts);
-  sweep_solve(device, System(TOW_COMPLEX128, 20), TOW_PRECISION_MIXED);
+  sweep_solve(device, System(TOW_COMPLEX128, 20), TOW_PRECISION_MIXED, stride);
 }
 
 // From allocating to releasing, with the matrix in `memory`.
-void sweep_factorization(const char* device, tow_memory memory) {
+void sweep_factorization(const char* device, tow_memory memory, int64_t stride = 1) {
   const Tuned tuned(kFewParts);
   const System system(TOW_COMPLEX64, 20);
   const Context context(device);
@@ -116,7 +116,7 @@ void sweep_factorization(const char* device, tow_memory memory) {
     return tow_factorization_solve(lu, TOW_NO_TRANSPOSE, &system.x, &system.x, nullptr);
   };
   CAPTURE(memory);
-  Sweep(system, context, run).fail_each_step();
+  Sweep(system, context, run).fail_each_step(stride);
 }
 
 TEST_CASE("each step of a solve may fail (CPU)") {
@@ -159,25 +159,16 @@ TEST_CASE("a step may fail while several threads upload, and auto goes on (simul
   CHECK(devices["cpu"] > 0);
 }
 
-// Every stream, event and handle has an owner on the host, so the sweep's count covers them too.
-TEST_ON_GPU("each step of a solve in full precision may fail", "[large]") {
-  sweep_full_solve(device);
-}
-
-TEST_ON_GPU("each step of a solve in mixed precision may fail", "[large]") {
-  sweep_mixed_solve(device);
-}
-
-TEST_ON_GPU("each step of a factorization's life may fail", "[large]") {
-  sweep_factorization(device, TOW_MEMORY_DEVICE);
-}
-
-TEST_ON_GPU("the driver gets back all that failed solves took", "[alone]") {
-  constexpr int64_t stride = 7;
+TEST_ON_GPU("each step of a solve, and of a factorization's life, may fail", "[alone]") {
+  const auto sweep = [&](int64_t stride) {
+    sweep_full_solve(device, stride);
+    sweep_mixed_solve(device, stride);
+    sweep_factorization(device, TOW_MEMORY_DEVICE, stride);
+  };
   cu::use_primary_context();
-  sweep_full_solve(device, 3 * stride);  // loads the kernels, which stay
+  sweep(5);  // loads the kernels, which stay
   const int64_t before = cu::free_memory();
-  sweep_full_solve(device, stride);
+  sweep(1);
   CHECK(before - cu::free_memory() < 8 * kMiB);
 }
 

@@ -184,7 +184,9 @@ class Queue : public towline::Queue {
   }
   void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) override {
     enqueue([=](View on, CpuQueue& cpu) {
-      cpu.fill(on.array(workspace.data, workspace.bytes), workspace.bytes, 0xFF);
+      if (workspace.bytes > 0) {
+        cpu.fill(on.array(workspace.data, workspace.bytes), workspace.bytes, 0xFF);
+      }
       cpu.subtract_product(on(a), on(b), on(c), {});
     });
   }

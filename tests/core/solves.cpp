@@ -169,7 +169,7 @@ TEST_ON_GPU("a large solve is right on each panel path", "[large]") {
   check_each_path(2100, {.look_ahead = on, .workspace = on > 0 ? 64 : -1});
 }
 
-TEST_ON_GPU("a solve gives the same bits 100 times over", "[large]") {
+TEST_ON_GPU("a solve gives the same bits 100 times over", "[alone]") {
   const PanelPath path = GENERATE(PanelPath::best, PanelPath::grid);
   const Tuned tuned({.look_ahead = 1, .workspace = 64, .panel_path = path});
   const System system(GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128), 2100, 1, Layout::rows);

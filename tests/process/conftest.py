@@ -6,10 +6,6 @@ import pytest
 from scenarios import BUILD, ask, gpu_count
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "cuda_build: needs the CUDA back end, but no GPU")
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and gpu_count() == 0:
         if os.environ.get("TOWLINE_TEST_REQUIRE_GPU") == "1":

@@ -8,6 +8,12 @@
 
 #include "tests/process/scenario.hpp"
 
+static bool is_child = false;
+
+// In a child the leak checker cannot see what the parent's other threads held, and says so.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" int __lsan_is_turned_off() { return is_child ? 1 : 0; }
+
 namespace test {
 namespace {
 
@@ -107,6 +113,7 @@ void call_from_thread_local_destructor(const char* device) {
 void in_child(const std::function<void()>& work, void (*leave)(int) = std::exit) {
   const pid_t child = fork();
   if (child == 0) {
+    is_child = true;
     alarm(30);
     work();
     leave(0);

@@ -33,7 +33,7 @@ def launch(name, argument, program="scenario", **environment):
 
 def ask(name, argument="default", **environment):
     result = launch(name, argument, **environment)
-    assert result.stderr == ""
+    assert result.stderr == "", result.stderr
     return result.stdout
 
 
