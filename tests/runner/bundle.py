@@ -13,6 +13,7 @@ from lint import project_files
 MARKER = "tests/runner/node.py"
 # The compiler's run-time libraries that a machine without a compiler may lack.
 RUNTIME = re.compile(r"(lib(?:gfortran|gomp|quadmath)\S*) => (/\S+)")
+NEEDS_SOURCE = re.compile(rb"^pytestmark = pytest.mark.source$", re.M)
 
 
 def is_elf(path: Path) -> bool:
@@ -23,10 +24,9 @@ def is_elf(path: Path) -> bool:
 def contents(build: Path) -> Iterator[tuple[str, Path]]:
     """Each path in the bundle, and where it comes from."""
     yield "run", ROOT / "tests/runner/run-bundle"
-    for name in project_files(
-        "examples", "tests", "pyproject.toml", ":!tests/run", ":!tests/layout"
-    ):
-        yield name, ROOT / name
+    for name in project_files("examples", "tests", "pyproject.toml", ":!tests/run"):
+        if not NEEDS_SOURCE.search((ROOT / name).read_bytes()):
+            yield name, ROOT / name
     built = [*build.glob("bin/*"), *build.glob("lib/*.so*"), *build.glob("python/**/*")]
     built = [path for path in built if path.is_file() and path.suffix != ".pyc"]
     for path in built:

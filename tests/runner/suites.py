@@ -148,7 +148,7 @@ class Build:
         terms = [
             *markers,
             *([] if self.has_source else ["not source"]),
-            *([] if self.has_cuda or files[0].parent.name != "process" else ["not cuda_build"]),
+            *([] if self.has_cuda else ["not cuda_build"]),
             *(["gpu"] if self.gpu_only else []),
             *([] if self.has_gpu else ["not gpu"]),
         ]
@@ -167,8 +167,8 @@ class Build:
         files = sorted((ROOT / "tests" / suite).glob("test_*.py"))
         for file in files:
             yield self.pytest_job(f"{suite}/{file.stem}", ["not large"] * self.has_gpu, file)
-        if files and self.has_gpu:
-            yield self.pytest_job(f"{suite} alone", ["large"], *files)
+        if self.has_gpu and (large := [f for f in files if "mark.large" in f.read_text()]):
+            yield self.pytest_job(f"{suite} alone", ["large"], *large)
 
     def programs(self, pattern: str) -> Iterator[Job]:
         for program in sorted((self.folder / "bin").glob(pattern)):
