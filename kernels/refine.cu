@@ -115,6 +115,12 @@ __global__ __launch_bounds__(Share::threads) void product_with_bound(Strided<T> 
 
 void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* row_exponents,
             bool scale_rows, Matrix single) {
+  constexpr int64_t most = int64_t{65535} * narrow_run;  // for one grid
+  if (a.columns > most) {
+    narrow(stream, a.column_range(most, a.columns), sizes + most, row_exponents, scale_rows,
+           single.column_range(most, a.columns));
+    a.columns = single.columns = most;
+  }
   dispatch_double<Complex>(a.type, [&]<class T>(T) {
     using Single = std::conditional_t<RealNumber<T>, float, Complex<float>>;
     launch(

@@ -32,7 +32,7 @@ extern "C" {
 typedef int32_t tow_status;
 enum {
   TOW_OK = 0,
-  TOW_WARNING_ILL_CONDITIONED = 1, /* the estimate of rcond is below the type's epsilon */
+  TOW_WARNING_ILL_CONDITIONED = 1, /* rcond is below epsilon, or within the factors' rounding */
   TOW_WARNING_INACCURATE = 2,      /* pivot growth or underflow may have spoilt the residual */
   TOW_WARNING_NOT_PINNED = 3,      /* the memory works as ordinary memory */
   TOW_ERROR_ARGUMENT = -1,
@@ -279,8 +279,8 @@ TOW_API tow_status tow_free(tow_buffer buffer);
 
 /* Pins the bytes that a host array spans, so that transfers skip staging. Pins are counted: match
  * each one that did not fail with a tow_unpin of the same array, before the memory is freed.
- * Memory that is already pinned, by anyone, gives TOW_OK, and so does having no GPU. A range that is
- * only partly pinned, or that the driver refuses, gives TOW_WARNING_NOT_PINNED. */
+ * Memory that is already pinned, by anyone, gives TOW_OK, and so does having no GPU. A range that
+ * is only partly pinned, or that the driver refuses, gives TOW_WARNING_NOT_PINNED. */
 TOW_API tow_status tow_pin(tow_context context, const tow_array* array, const tow_options* options);
 TOW_API tow_status tow_unpin(const tow_array* array);
 

@@ -95,6 +95,11 @@ class Queue : Immovable {
   virtual void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) = 0;
   // x = inverse(op(triangle)) x
   virtual void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) = 0;
+  // The same for refinement, which lets it multiply by the inverses of small diagonal blocks.
+  virtual void solve_triangular_roughly(Matrix lu, Triangle triangle, Transpose transpose,
+                                        Matrix x) {
+    solve_triangular(lu, triangle, transpose, x);
+  }
 
   static constexpr int64_t widest_panel = 2048;
   static constexpr int64_t widest_triangle = 128;

@@ -51,14 +51,26 @@ class Elimination {
   }
 
   void update_columns(const Worker& on, Columns panel, Columns target) const {
+    solve_for_u(on, panel, target);
+    subtract_product(on, panel, target);
+  }
+
+  void solve_for_u(const Worker& on, Columns panel, Columns target) const {
     if (target.width() <= 0) return;
-    const Matrix u = a_.block(panel.begin, target.begin, panel.width(), target.width());
     on.queue.swap_rows(below(panel.begin, target), pivots_of(panel));
-    solve_unit_lower(on, below(panel.begin, panel).row_range(0, panel.width()), u);
-    on.queue.subtract_product(below(panel.end, panel), u, below(panel.end, target), on.workspace);
+    solve_unit_lower(on, beside(panel, panel), beside(panel, target));
+  }
+
+  void subtract_product(const Worker& on, Columns panel, Columns target) const {
+    if (target.width() <= 0) return;
+    on.queue.subtract_product(below(panel.end, panel), beside(panel, target),
+                              below(panel.end, target), on.workspace);
   }
 
  private:
+  Matrix beside(Columns panel, Columns columns) const {
+    return a_.block(panel.begin, columns.begin, panel.width(), columns.width());
+  }
   Matrix below(int64_t top, Columns columns) const {
     return a_.block(top, columns.begin, a_.rows - top, columns.width());
   }
@@ -106,6 +118,7 @@ bool eliminate(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Work
   const Worker ahead{job.queue(), workspace.part(0, lent)};
   Pacer pacer(job);
   int64_t admitted = 0;
+  Columns postponed{0, 0};
   for (int64_t begin = 0; begin < n; begin += width) {
     const Columns panel{begin, std::min(begin + width, n)};
     if (admitted < panel.end) {
@@ -123,9 +136,18 @@ bool eliminate(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Work
       const Worker bulk{job.bulk_queue(), workspace.part(lent, workspace.bytes)};
       const Columns next{panel.end, std::min(panel.end + width, admitted)};
       order_after(ahead.queue, bulk.queue, job.event());
+      lu.subtract_product({ahead.queue, workspace}, {begin - width, begin}, postponed);
+      const bool early = tuning.experiment[11] != 0;
+      if (early) order_after(bulk.queue, ahead.queue, job.event());
       lu.update_columns(ahead, panel, next);
-      order_after(bulk.queue, ahead.queue, job.event());
-      lu.update_columns(bulk, panel, {next.end, admitted});
+      if (!early) order_after(bulk.queue, ahead.queue, job.event());
+      // Only so much of the product as lasts while the next panel is factored runs beside it.
+      const int64_t room =
+          tuning.experiment[12] > 0 ? tuning.experiment[12] * tuning.experiment[12] : n * n;
+      const int64_t shared = room / std::max<int64_t>(n - panel.end, 1) / 256 * 256;
+      postponed = {admitted - next.end < shared + 512 ? admitted : next.end + shared, admitted};
+      lu.solve_for_u(bulk, panel, {next.end, admitted});
+      lu.subtract_product(bulk, panel, {next.end, postponed.begin});
     } else {
       lu.update_columns(ahead, panel, {panel.end, admitted});
     }

@@ -9,14 +9,18 @@ Inverse::Inverse(Job& job, const Factors& factors, int64_t most_columns)
 
 void Inverse::apply(Transpose transpose, Matrix x) const {
   const Lu& lu = factors_.lu;
-  Queue& queue = job_.queue();
+  const auto solve = [&](Triangle triangle) {
+    if (!factors_.mixed)
+      return job_.queue().solve_triangular(lu.factors.view, triangle, transpose, x);
+    job_.queue().solve_triangular_roughly(lu.factors.view, triangle, transpose, x);
+  };
   if (transpose == Transpose::none) {
     shuffler_.apply(x, lu.order(false));
-    queue.solve_triangular(lu.factors.view, Triangle::unit_lower, transpose, x);
-    queue.solve_triangular(lu.factors.view, Triangle::upper, transpose, x);
+    solve(Triangle::unit_lower);
+    solve(Triangle::upper);
   } else {
-    queue.solve_triangular(lu.factors.view, Triangle::upper, transpose, x);
-    queue.solve_triangular(lu.factors.view, Triangle::unit_lower, transpose, x);
+    solve(Triangle::upper);
+    solve(Triangle::unit_lower);
     shuffler_.apply(x, lu.order(true));
   }
 }

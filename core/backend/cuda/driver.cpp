@@ -84,8 +84,9 @@ class CudaDriver : public Driver {
     const CUresult status = query(names.size(), names.data(), values.data(), address_of(address));
     leave_driver();
     note_if_lost(status);
-    if (status != CUDA_SUCCESS || (type != CU_MEMORYTYPE_DEVICE && managed == 0)) return {};
-    return {TOW_MEMORY_DEVICE, std::max(gpu, 0)};
+    if (status != CUDA_SUCCESS) return {};
+    if (type == CU_MEMORYTYPE_DEVICE || managed != 0) return {TOW_MEMORY_DEVICE, std::max(gpu, 0)};
+    return {type == CU_MEMORYTYPE_HOST ? TOW_MEMORY_PINNED : TOW_MEMORY_HOST, on_host};
   }
 
   std::string diagnose() override {

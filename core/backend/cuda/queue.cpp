@@ -111,9 +111,16 @@ class StreamQueue : public Queue {
   void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) override {
     products_.subtract(a, b, c, workspace);
   }
-  void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override;
+  void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override {
+    substitute(lu, triangle, transpose, x, false);
+  }
+  void solve_triangular_roughly(Matrix lu, Triangle triangle, Transpose transpose,
+                                Matrix x) override {
+    substitute(lu, triangle, transpose, x, tuning.experiment[13] == 0);
+  }
 
  private:
+  void substitute(Matrix lu, Triangle triangle, Transpose transpose, Matrix x, bool rough);
   // Factors the leaf at the top left of `a`, and gives its width: zero if it is too tall.
   int64_t factor_leaf(Matrix a, Pivots pivots);
 
@@ -141,18 +148,13 @@ class StreamQueue : public Queue {
 
 void StreamQueue::transfer(Matrix source, Matrix destination) {
   if (source.empty()) return;
-  constexpr int64_t longest_pitch = std::numeric_limits<int32_t>::max();
   const int64_t column_bytes = source.rows * size_of(source.type);
   const int64_t pitch = std::max(source.column_stride, destination.column_stride);
   if (source.columns == 1 || pitch == column_bytes) {
     call("a transfer", api().cuMemcpyAsync, address_of(destination.data), address_of(source.data),
          source.bytes(), stream_.handle);
-  } else if (pitch > longest_pitch) {
-    for (int64_t j = 0; j < source.columns; ++j) {
-      transfer(source.column_range(j, j + 1), destination.column_range(j, j + 1));
-    }
   } else {
-    CUDA_MEMCPY2D plan{};  // NOLINT(bugprone-invalid-enum-default-initialization)
+    CUDA_MEMCPY2D plan{};
     plan.srcMemoryType = plan.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
     plan.srcDevice = address_of(source.data);
     plan.srcPitch = source.column_stride;
@@ -191,7 +193,7 @@ void StreamQueue::factor_panel(Matrix a, Pivots pivots) {
     const int64_t width =
         factor_leaf(rows.column_range(left, a.columns), pivots.range(left, a.columns));
     // Only the first leaf, which is the tallest, can be too tall.
-    if (width == 0) return factor_with_cusolver(stream_.handle, a, pivots);
+    if (width == 0) return factor_with_cusolver(stream_, a, pivots);
     kernels::spread_leaf(stream_, rows, left, width, moves());
     const Matrix right = rows.column_range(left + width, a.columns);
     products_.subtract(rows.block(width, left, rows.rows - width, width), right.row_range(0, width),
@@ -200,12 +202,14 @@ void StreamQueue::factor_panel(Matrix a, Pivots pivots) {
   }
 }
 
-void StreamQueue::solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) {
+void StreamQueue::substitute(Matrix lu, Triangle triangle, Transpose transpose, Matrix x,
+                             bool rough) {
   if (x.empty()) return;
   if (x.columns > knob(10, 8)) return products_.blas().solve_triangular(lu, triangle, transpose, x);
   const bool plain = transpose == Transpose::none;
   const bool upper = triangle == Triangle::upper;
-  const kernels::TriangleShape shape{upper == plain, !upper, transpose == Transpose::conjugate};
+  const kernels::TriangleShape shape{upper == plain, !upper, transpose == Transpose::conjugate,
+                                     rough};
   for (int64_t left = 0; left < x.columns; left += kernels::substitution_columns) {
     kernels::substitute(
         stream_, plain ? lu : lu.transposed(), shape,

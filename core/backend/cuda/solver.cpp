@@ -35,12 +35,23 @@ cudaDataType data_type(Type type) {
   return is_double(type) ? CUDA_R_64F : CUDA_R_32F;
 }
 
-}  // namespace
+void copy(CUstream stream, void* to, const void* from, size_t bytes) {
+  call("a copy", api().cuMemcpyAsync, address_of(to), address_of(from), bytes, stream);
+  check(api().cuStreamSynchronize(stream), "cuSOLVER's LU");
+}
 
-const Found& find_cusolver() { return table_of<Cusolver>().found; }
+bool is_finite(const kernels::Stream& stream, Matrix a) {
+  std::vector<ColumnSize> sizes(a.columns);
+  Scratch scratch(stream.handle);
+  auto* const on_device = scratch.reserve<ColumnSize>(a.columns);
+  kernels::measure_columns(stream, a, on_device);
+  copy(stream.handle, sizes.data(), on_device, sizes.size() * sizeof(ColumnSize));
+  return std::ranges::all_of(sizes, [](auto& size) { return size.first_not_finite < 0; });
+}
 
-// Nothing is kept: beside the update of so tall a matrix, a handle costs nothing.
-void factor_with_cusolver(CUstream stream, Matrix a, Pivots pivots) {
+// Gives the pivots, counted from 1. Nothing is kept: beside the update of so tall a matrix, a
+// handle costs nothing.
+std::vector<int64_t> factor(CUstream stream, Matrix a) {
   static constinit std::atomic_flag created_before;
   const auto& cusolver = table_of<Cusolver>();
   const auto require = [&](cusolverStatus_t status, const char* what) {
@@ -61,7 +72,6 @@ void factor_with_cusolver(CUstream stream, Matrix a, Pivots pivots) {
           "cuSOLVER's LU");
   std::vector<std::byte> on_host(host_bytes);
   std::vector<int64_t> wide(a.columns);
-  std::vector<int32_t> rows(a.columns);
   Scratch workspace(stream);
   Scratch results(stream);
   auto* const interchanges = results.reserve<int64_t>(a.columns + 1);
@@ -70,17 +80,23 @@ void factor_with_cusolver(CUstream stream, Matrix a, Pivots pivots) {
               workspace.reserve<std::byte>(static_cast<int64_t>(device_bytes)), device_bytes,
               on_host.data(), host_bytes, reinterpret_cast<int*>(interchanges + a.columns)),
           "cuSOLVER's LU");
+  copy(stream, wide.data(), interchanges, wide.size() * sizeof(int64_t));
+  return wide;
+}
 
-  const auto copy = [&](void* to, const void* from, size_t bytes) {
-    call("a copy", api().cuMemcpyAsync, address_of(to), address_of(from), bytes, stream);
-    check(api().cuStreamSynchronize(stream), "cuSOLVER's LU");
-  };
-  copy(wide.data(), interchanges, wide.size() * sizeof(int64_t));
+}  // namespace
+
+const Found& find_cusolver() { return table_of<Cusolver>().found; }
+
+void factor_with_cusolver(const kernels::Stream& stream, Matrix a, Pivots pivots) {
+  // cuSOLVER can lose a NaN or hang on one, so such a panel is left as it is.
+  const std::vector<int64_t> wide =
+      is_finite(stream, a) ? factor(stream.handle, a) : std::vector<int64_t>(a.columns);
+  std::vector<int32_t> rows(a.columns);
   for (int64_t k = 0; k < a.columns; ++k) {
-    // A NaN can leave a pivot that names no row.
     rows[k] = to_int(pivots.first + std::clamp(wide[k] - 1, k, a.rows - 1));
   }
-  copy(pivots.rows, rows.data(), rows.size() * sizeof(int32_t));
+  copy(stream.handle, pivots.rows, rows.data(), rows.size() * sizeof(int32_t));
 }
 
 }  // namespace towline::cuda

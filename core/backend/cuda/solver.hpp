@@ -11,6 +11,6 @@ namespace towline::cuda {
 const Found& find_cusolver();
 
 // Has finished when it returns.
-void factor_with_cusolver(CUstream_st* stream, Matrix a, Pivots pivots);
+void factor_with_cusolver(const kernels::Stream& stream, Matrix a, Pivots pivots);
 
 }  // namespace towline::cuda

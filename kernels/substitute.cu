@@ -1,0 +1,268 @@
+// The solve with a large triangle and a few columns, in one pass over the triangle.
+#include "kernels/launch.cuh"
+
+namespace towline::kernels {
+namespace {
+
+constexpr int threads = 256;
+
+// Forward substitution. A block owns a band of rows: it streams through the band while the unknowns
+// arrive from the blocks before it, solves its own square, and posts its unknowns in turn.
+template <class T, bool Inverting>
+class Band {
+ public:
+  static constexpr int height = 64;
+  static constexpr int sides = substitution_columns;
+  static constexpr int slices = threads / height;
+  static constexpr int warps = threads / 32;
+  static constexpr int run = height / warps;
+
+  struct Shared {
+    T square[height * (height - 1) / 2];  // below the diagonal, column after column
+    Divisor<T> divisors[height];
+    T known[2][sides][height];
+    T sums[slices][sides][height];
+    T parts[Inverting ? warps : 1][sides][height];
+    int index;
+  };
+
+  __device__ Band(Shared& shared, const Strided<T>& t, TriangleShape shape, Mailbox mailbox)
+      : shared_(shared), t_(t), shape_(shape), mailbox_(mailbox), top_(shared.index * height) {
+    // Neighbouring lanes read neighbouring elements.
+    down_ = llabs(t.row_stride) <= llabs(t.column_stride);
+    row_ = down_ ? threadIdx.x % height : threadIdx.x / slices;
+    slice_ = down_ ? threadIdx.x / height : threadIdx.x % slices;
+  }
+
+  __device__ void load_square() const {
+#pragma unroll
+    for (int i = 0; i < height / slices; ++i) {
+      const int column = slice_ + slices * i;
+      if (column < row_) shared_.square[place(row_, column)] = entry(top_ + column);
+    }
+    if (slice_ == 0 && !shape_.unit) {
+      const T pivot = entry(top_ + row_);
+      shared_.divisors[row_] = Divisor<T>::of(pivot, size_key(pivot));
+    }
+  }
+
+  __device__ void subtract_known(const Strided<T>& x) const {
+    T sums[sides];
+#pragma unroll
+    for (int c = 0; c < sides; ++c) {
+      sums[c] = slice_ == 0 && top_ + row_ < x.rows && c < x.columns ? x(top_ + row_, c) : T{};
+    }
+    for (int band = 0; band < shared_.index; ++band) {
+      T tile[height / slices];
+#pragma unroll
+      for (int i = 0; i < height / slices; ++i)
+        tile[i] = entry(band * height + slice_ + slices * i);
+      prefetch(band + 2);
+      auto& known = shared_.known[band % 2];
+      uint32_t words[divide_up(band_words, threads)];
+      collect(mailbox_.tag, words, [&](int i) {
+        const int word = threadIdx.x + i * threads;
+        return word < band_words ? mailbox_.words + int64_t{band} * band_words + word : nullptr;
+      });
+#pragma unroll
+      for (int i = 0; i * threads < band_words; ++i) {
+        const int word = threadIdx.x + i * threads;
+        if (word < band_words) reinterpret_cast<uint32_t*>(known)[word] = words[i];
+      }
+      __syncthreads();
+#pragma unroll
+      for (int c = 0; c < sides; ++c) {
+        // A short sum of its own keeps the rounding error from growing with the order.
+        T part{};
+#pragma unroll
+        for (int i = 0; i < height / slices; ++i) {
+          part = minus_product(part, tile[i], known[c][slice_ + slices * i]);
+        }
+        sums[c] = sums[c] + part;
+      }
+    }
+#pragma unroll
+    for (int c = 0; c < sides; ++c) shared_.sums[slice_][c][row_] = sums[c];
+    __syncthreads();
+  }
+
+  // A warp for each side.
+  template <bool Unit>
+  __device__ void solve_square(const Strided<T>& x) const {
+    const int lane = threadIdx.x % 32;
+    const int side = threadIdx.x / 32;
+    T values[1][2]{{remainder(side, lane), remainder(side, 32 + lane)}};
+    substitute<Unit>(values);
+    publish(x, side, lane, values[0][0]);
+    publish(x, side, 32 + lane, values[0][1]);
+  }
+
+  // Each warp takes a run of the inverse's columns.
+  template <bool Unit>
+  __device__ void invert_square(T (&inverse)[run][2]) const {
+#pragma unroll
+    for (int c = 0; c < run; ++c) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        inverse[c][half] = 32 * half + threadIdx.x % 32 == threadIdx.x / 32 * run + c ? T{1} : T{};
+      }
+    }
+    substitute<Unit>(inverse);
+  }
+
+  __device__ void apply(const T (&inverse)[run][2], const Strided<T>& x) const {
+    const int lane = threadIdx.x % 32;
+    const int warp = threadIdx.x / 32;
+    const T ours = remainder(lane / run % sides, warp * run + lane % run);
+#pragma unroll
+    for (int side = 0; side < sides; ++side) {
+      T sums[2]{};
+#pragma unroll
+      for (int c = 0; c < run; ++c) {
+        const T value = from_lane(ours, side * run + c);
+        for (int half = 0; half < 2; ++half) {
+          sums[half] = minus_product(sums[half], inverse[c][half], value);
+        }
+      }
+      for (int half = 0; half < 2; ++half) shared_.parts[warp][side][32 * half + lane] = sums[half];
+    }
+    __syncthreads();
+    if (threadIdx.x >= sides * height) return;
+    const int side = threadIdx.x / height;
+    const int row = threadIdx.x % height;
+    T result{};
+#pragma unroll
+    for (int w = 0; w < warps; ++w) result = result - shared_.parts[w][side][row];
+    publish(x, side, row, result);
+  }
+
+ private:
+  static constexpr int band_words = sides * height * words_in<T>;
+
+  static __device__ int place(int row, int column) {
+    return column * (2 * height - 3 - column) / 2 + row - 1;
+  }
+  __device__ T remainder(int side, int row) const {
+    T sum = shared_.sums[0][side][row];
+#pragma unroll
+    for (int s = 1; s < slices; ++s) sum = sum + shared_.sums[s][side][row];
+    return sum;
+  }
+
+  // A lane holds two rows of each column.
+  template <bool Unit, int Count>
+  __device__ void substitute(T (&values)[Count][2]) const {
+    constexpr int unrolled = Count == 1 ? 32 : 2;
+    const int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Divisor<T> divisor = Unit ? Divisor<T>{} : shared_.divisors[32 * half + lane];
+      const auto unknown = [&](T value) { return Unit ? value : divisor.divide(value); };
+#pragma unroll unrolled
+      for (int k = 32 * half; k < 32 * half + 32; ++k) {
+#pragma unroll
+        for (auto& column : values) {
+          const T solved = from_lane(unknown(column[half]), k % 32);
+#pragma unroll
+          for (int h = half; h < 2; ++h) {
+            const bool below = 32 * h + lane > k;
+            const T factor = shared_.square[below ? place(32 * h + lane, k) : 0];
+            if (below) column[h] = minus_product(column[h], factor, solved);
+          }
+        }
+      }
+#pragma unroll
+      for (auto& column : values) column[half] = unknown(column[half]);
+    }
+  }
+
+  __device__ void publish(const Strided<T>& x, int side, int row, T result) const {
+    uint32_t words[words_in<T>];
+    memcpy(words, &result, sizeof result);
+    uint64_t* const band = mailbox_.words + int64_t{shared_.index} * band_words;
+#pragma unroll
+    for (int w = 0; w < words_in<T>; ++w) {
+      post(band + (side * height + row) * words_in<T> + w, mailbox_.tag, words[w]);
+    }
+    if (top_ + row < x.rows && side < x.columns) x(top_ + row, side) = result;
+  }
+
+  // Brings a later tile into the cache, with one request from each thread for every line.
+  __device__ void prefetch(int band) const {
+    constexpr int line = 128 / sizeof(T);
+    constexpr int lines = height / line;
+    if (band >= shared_.index) return;
+#pragma unroll
+    for (int start = 0; start < height * lines; start += threads) {
+      const int along = (start + threadIdx.x) % lines * line;
+      const int across = (start + threadIdx.x) / lines;
+      const int row = top_ + (down_ ? along : across);
+      if (across >= height || row >= t_.rows) continue;
+      asm volatile(
+          "prefetch.global.L2 [%0];" ::"l"(&t_(row, band * height + (down_ ? across : along))));
+    }
+  }
+
+  __device__ T entry(int column) const {
+    return top_ + row_ < t_.rows ? conjugate_if(shape_.conjugated, t_(top_ + row_, column)) : T{};
+  }
+
+  Shared& shared_;
+  const Strided<T>& t_;
+  TriangleShape shape_;
+  Mailbox mailbox_;
+  int top_;
+  bool down_;
+  int row_;
+  int slice_;
+};
+
+template <class T, bool Inverting>
+__global__ __launch_bounds__(threads, 2) void forward(const __grid_constant__ Strided<T> t,
+                                                      TriangleShape shape,
+                                                      const __grid_constant__ Strided<T> x,
+                                                      Mailbox mailbox, uint32_t* ticket) {
+  using Ours = Band<T, Inverting>;
+  __shared__ typename Ours::Shared shared;
+  await_earlier_kernels();
+  // Bands go to blocks in the order in which they start, so none waits for one that has not.
+  if (threadIdx.x == 0) shared.index = atomicInc(ticket, gridDim.x - 1);
+  __syncthreads();
+  const Ours band(shared, t, shape, mailbox);
+  band.load_square();
+  if constexpr (Inverting) {
+    // All bands invert at once, which leaves each only a product to do in its turn.
+    __syncthreads();
+    T inverse[Ours::run][2];
+    shape.unit ? band.template invert_square<true>(inverse)
+               : band.template invert_square<false>(inverse);
+    band.subtract_known(x);
+    band.apply(inverse, x);
+  } else {
+    band.subtract_known(x);
+    if (threadIdx.x >= 32 * Ours::sides) return;
+    shape.unit ? band.template solve_square<true>(x) : band.template solve_square<false>(x);
+  }
+}
+
+Matrix upside_down(Matrix a) {
+  return {a.at(a.rows - 1, 0), a.type, a.rows, a.columns, -a.row_stride, a.column_stride};
+}
+
+}  // namespace
+
+void substitute(const Stream& stream, Matrix t, TriangleShape shape, Matrix x, Mailbox mailbox,
+                uint32_t* ticket) {
+  if (shape.upper) {
+    t = upside_down(upside_down(t).transposed()).transposed();
+    x = upside_down(x);
+  }
+  dispatch<Complex>(t.type, [&]<class T>(T) {
+    constexpr bool single = sizeof(T) == (RealNumber<T> ? 4 : 8);
+    launch(stream, shape.rough ? forward<T, single> : forward<T, false>,
+           {blocks_for(t.rows, Band<T, false>::height), threads}, Strided<T>(t), shape,
+           Strided<T>(x), mailbox, ticket);
+  });
+}
+
+}  // namespace towline::kernels
