@@ -76,7 +76,8 @@ void Pool::give_back(Pieces::iterator piece) noexcept {
     const platform::ProcessLock lock;
     const Account* const account = piece->account;
     const auto booked = in_use_.find(account);
-    if ((booked->second -= piece->bytes) == 0) in_use_.erase(booked);
+    booked->second -= piece->bytes;
+    if (booked->second == 0) in_use_.erase(booked);
     if (keep && piece->data != nullptr && piece->bytes <= device_.traits().most_kept_bytes) {
       kept_.splice(kept_.end(), used_, piece);
       if (account->limit > 0) evict(evicted, account, account->limit);

@@ -26,7 +26,8 @@ struct CheckedSimulation : Simulation {
   ~CheckedSimulation() {  // NOLINT(bugprone-exception-escape): CHECK does not throw
     const Ledger& ledger = *operator->();
     CHECK(ok(tow_release_memory(nullptr)));
-    CHECK(ledger.breaches == std::vector<std::string>());
+    CAPTURE(ledger.breaches);
+    CHECK(ledger.breaches.empty());
     CHECK(ledger.device_bytes == 0);
     CHECK(ledger.pinned_bytes == 0);
     CHECK(ledger.queues_and_events == 0);

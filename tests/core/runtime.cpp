@@ -232,7 +232,7 @@ TEST_CASE("a reset ends old handles, and leaves pinned memory and new calls work
   CHECK(system.solves_on("cuda"));
   CHECK((ok(tow_factorization_release(lu)) && ok(tow_free(on_gpu)) && ok(tow_free(pinned))));
   CHECK(describe(nullptr).memory_in_use == 0);
-  CHECK(simulation->breaches == std::vector<std::string>());
+  CHECK(simulation->breaches.empty());
 }
 
 // Runs `act` at each report between the first and the last, of which there is at least one.
