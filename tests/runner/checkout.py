@@ -17,6 +17,8 @@ SANITIZER_SETTINGS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1:detect_stack_use_after_return=1",
     "UBSAN_OPTIONS": "print_stacktrace=1",
     "TSAN_OPTIONS": "allocator_may_return_null=1:die_after_fork=0:atexit_sleep_ms=0",
+    # GCC's sanitizers leave their own allocator locked in a child if another thread was in it.
+    "PYTEST_ADDOPTS": "-k 'not fork_during_calls'",
 }
 
 
