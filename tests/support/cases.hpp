@@ -70,7 +70,7 @@ inline Outcome ok(tow_status status) { return gives(status, TOW_OK); }
   TEST_CASE(name " (CPU)", tags) { body("cpu"); } \
   TEST_ON_GPU_AS(body, name, tags)
 
-// Test cases whose body receives `device`. The tag [alone] keeps other programs off the machine.
+// Test cases whose body receives `device`. The tag [alone] keeps other programs off the GPU.
 #define TEST_ON_GPU(name, tags) TEST_ON_GPU_AS(INTERNAL_CATCH_UNIQUE_NAME(body), name, tags)
 #define TEST_ON_EACH_DEVICE(name, tags) \
   TEST_ON_EACH_DEVICE_AS(INTERNAL_CATCH_UNIQUE_NAME(body), name, tags)
