@@ -16,8 +16,8 @@ target_link_libraries(towline_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(TOWLINE_CUDA)
   target_sources(towline_core PRIVATE
     backend/cuda/api.cpp backend/cuda/blas.cpp backend/cuda/device.cpp backend/cuda/driver.cpp
-    backend/cuda/libraries.cpp backend/cuda/products.cpp backend/cuda/queue.cpp
-    backend/cuda/solver.cpp)
+    backend/cuda/libraries.cpp backend/cuda/partition.cpp backend/cuda/products.cpp
+    backend/cuda/queue.cpp backend/cuda/solver.cpp)
   target_link_libraries(towline_core PRIVATE towline_kernels)
 else()
   target_sources(towline_core PRIVATE backend/cuda/absent.cpp)

@@ -46,6 +46,10 @@ void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* ro
             bool scale_rows, Matrix single);
 void multiply_with_bound(const Stream& stream, Matrix a, bool conjugated, Matrix x, Matrix y,
                          Matrix bound);
+void measure_residual(const Stream& stream, const Residual& residual, Matrix single,
+                      ResidualSize* sizes);
+void add_correction(const Stream& stream, Matrix single, const ResidualSize* sizes,
+                    const double* scales, Matrix x);
 
 // ---- Panels ----
 

@@ -114,7 +114,7 @@ int prepare_clusters(const Stream& stream) {
       });
     }
   }
-  return most;
+  return most > 1 ? most : 0;
 }
 
 void factor_leaf_in_cluster(const Stream& stream, Leaf leaf, Matrix a, int32_t* pivots, int first,

@@ -1,4 +1,4 @@
-// Mixed precision's passes over the double-precision matrix.
+// Mixed precision's passes over the double-precision matrix and the residuals.
 #include "kernels/lines.cuh"
 
 namespace towline::kernels {
@@ -21,6 +21,12 @@ __device__ float rounded(double value) { return static_cast<float>(value); }
 __device__ Complex<float> rounded(Complex<double> value) {
   return {rounded(value.re), rounded(value.im)};
 }
+
+__device__ double widened(float value) { return value; }
+__device__ Complex<double> widened(Complex<float> value) { return {value.re, value.im}; }
+
+template <class T>
+using SingleOf = std::conditional_t<RealNumber<T>, float, Complex<float>>;
 
 constexpr int narrow_threads = 256;
 constexpr int narrow_run = 32;
@@ -111,6 +117,60 @@ __global__ __launch_bounds__(Share::threads) void product_with_bound(Strided<T> 
   }
 }
 
+using BlockForEachResidual = Sharing<1, 1024, true>;
+
+template <class T>
+__global__ __launch_bounds__(BlockForEachResidual::threads) void residual_sizes(
+    Columns<T> b, Columns<T> x, Columns<T> product, Columns<double> bound, const double* scales,
+    double largest_unknown_scale, Columns<SingleOf<T>> single, ResidualSize* sizes) {
+  using Share = BlockForEachResidual;
+  __shared__ double floor;
+  __shared__ int exponent;
+  await_earlier_kernels();
+  const int k = blockIdx.x;
+  double2 largest{};
+#pragma unroll 4
+  for (int i = threadIdx.x; i < b.rows; i += Share::threads) {
+    largest.x = fmax(largest.x, largest_part(x(i, k)));
+    largest.y = fmax(largest.y, largest_part(b(i, k) - product(i, k)) * scales[i]);
+  }
+  largest = Share::reduce(largest, [](double2 one, double2 other) {
+    return double2{fmax(one.x, other.x), fmax(one.y, other.y)};
+  });
+  if (threadIdx.x == 0) {
+    floor = Residual::floor * largest.x / largest_unknown_scale;
+    exponent = min(max(exponent_of(largest.y), -1022), 1022);
+  }
+  __syncthreads();
+  double3 size{};
+#pragma unroll 2
+  for (int i = threadIdx.x; i < b.rows; i += Share::threads) {
+    const T r = b(i, k) - product(i, k);
+    const double given = magnitude(b(i, k));
+    const double scale = scales[i];
+    const double equation = bound(i, k) + given + floor / scale;
+    if (magnitude(r) > size.x * equation) size.x = magnitude(r) / equation;
+    if (!isfinite(magnitude(r) + equation)) size.x = HUGE_VAL;
+    size.y += magnitude(r) * scale;
+    size.z = fmax(size.z, given * scale);
+    single(i, k) = rounded(r * scale * power_of_two(-exponent));
+  }
+  size = Share::reduce(size, [](double3 one, double3 other) {
+    return double3{fmax(one.x, other.x), one.y + other.y, fmax(one.z, other.z)};
+  });
+  if (threadIdx.x == 0) sizes[k] = {size.x, size.y, size.z, power_of_two(exponent)};
+}
+
+template <class T>
+__global__ void correct(Columns<SingleOf<T>> single, const ResidualSize* sizes,
+                        const double* scales, Columns<T> x) {
+  await_earlier_kernels();
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int k = blockIdx.y; k < x.columns && i < x.rows; k += gridDim.y) {
+    x(i, k) = x(i, k) + widened(single(i, k)) * sizes[k].unit * scales[i];
+  }
+}
+
 }  // namespace
 
 void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* row_exponents,
@@ -122,7 +182,7 @@ void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* ro
     a.columns = single.columns = most;
   }
   dispatch_double<Complex>(a.type, [&]<class T>(T) {
-    using Single = std::conditional_t<RealNumber<T>, float, Complex<float>>;
+    using Single = SingleOf<T>;
     launch(
         stream, narrow_rows<T, Single>,
         {{blocks_for(a.rows, narrow_threads), blocks_for(a.columns, narrow_run)}, narrow_threads},
@@ -144,6 +204,26 @@ void multiply_with_bound(const Stream& stream, Matrix a, bool conjugated, Matrix
       }
     };
     a.runs_down_columns() ? start(LaneForEachLine{}) : start(WarpForEachLine{});
+  });
+}
+
+void measure_residual(const Stream& stream, const Residual& residual, Matrix single,
+                      ResidualSize* sizes) {
+  dispatch_double<Complex>(residual.b.type, [&]<class T>(T) {
+    launch(stream, residual_sizes<T>, BlockForEachResidual::grid(single.columns),
+           Columns<T>(residual.b), Columns<T>(residual.x), Columns<T>(residual.product),
+           Columns<double>(residual.bound), residual.scales, residual.largest_unknown_scale,
+           Columns<SingleOf<T>>(single), sizes);
+  });
+}
+
+void add_correction(const Stream& stream, Matrix single, const ResidualSize* sizes,
+                    const double* scales, Matrix x) {
+  constexpr int threads = 256;
+  dispatch_double<Complex>(x.type, [&]<class T>(T) {
+    launch(stream, correct<T>,
+           {{blocks_for(x.rows, threads), strided_blocks_for(x.columns, 1)}, threads},
+           Columns<SingleOf<T>>(single), sizes, scales, Columns<T>(x));
   });
 }
 

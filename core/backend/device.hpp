@@ -21,7 +21,11 @@ struct Blocking {
   int64_t panel = 0;  // columns between two updates of the trailing matrix
   int64_t inner = 0;  // a panel is halved until Queue::factor_panel gets no more than this
   int64_t workspace_bytes = 0;
+  // Whether the trailing update runs on the bulk queue, while the next panel is factored.
   bool look_ahead = false;
+  // So many of its elements at most; the rest wait for the whole device. Zero sets no limit.
+  int64_t most_overlapped = 0;
+  bool confined = false;  // see Queue::confine
 };
 
 enum class Priority { urgent, bulk };

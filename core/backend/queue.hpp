@@ -59,6 +59,11 @@ class Queue : Immovable {
   virtual ~Queue() = default;
 
   virtual void lend(HostShare /*share*/) {}
+  // Keeps the work that follows off enough of the device for another queue to factor a panel there.
+  virtual void confine() {}
+  // Must come before the call ends, and waits for that work.
+  virtual void unconfine() noexcept {}
+
   virtual void record(Event& event) = 0;
   virtual void wait(Event& event) = 0;
   virtual void finish() = 0;
@@ -84,6 +89,11 @@ class Queue : Immovable {
   // strides; bound is real.
   virtual void multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
                                    Matrix bound) = 0;
+  // Also gives the scaled residual, over its unit, in single precision.
+  virtual void measure_residual(const Residual& residual, Matrix single, ResidualSize* sizes) = 0;
+  // x(i, k) += single(i, k) * sizes[k].unit * scales[i]
+  virtual void add_correction(Matrix single, const ResidualSize* sizes, const double* scales,
+                              Matrix x) = 0;
 
   // LU with partial pivoting of a panel that is no wider than tall. A zero pivot is left in place.
   virtual void factor_panel(Matrix a, Pivots pivots) = 0;

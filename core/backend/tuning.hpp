@@ -16,7 +16,8 @@ struct Tuning {
   PanelPath panel_path = PanelPath::best;
   int64_t slab = 0;
   int64_t piece_bytes = 0;
-  int64_t experiment[16] = {};
+  int64_t most_overlapped = 0;
+  bool confined = false;
 };
 
 inline Tuning tuning;

@@ -106,6 +106,14 @@ void order_after(Queue& later, Queue& earlier, Event& event) {
   later.wait(event);
 }
 
+// The columns of a trailing update whose product would outlast the next panel.
+Columns beyond_overlap(const Blocking& blocking, int64_t rows, Columns trailing) {
+  const int64_t most = blocking.most_overlapped;
+  if (most == 0 || rows * (trailing.width() - blocking.panel) <= most)
+    return {trailing.end, trailing.end};
+  return {trailing.begin + round_up(most / rows, blocking.inner), trailing.end};
+}
+
 // Right-looking over the columns admitted so far; columns admitted later first catch up with the
 // panels before them. The schedule depends on the sizes alone, so the bits do too.
 // Each panel of L is left in the row order of its own step.
@@ -134,18 +142,14 @@ bool eliminate(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Work
     lu.factor_panel(ahead, panel);
     if (blocking.look_ahead) {
       const Worker bulk{job.bulk_queue(), workspace.part(lent, workspace.bytes)};
+      // Here, since it takes the host about as long as the first panel takes the device.
+      if (blocking.confined) bulk.queue.confine();
       const Columns next{panel.end, std::min(panel.end + width, admitted)};
       order_after(ahead.queue, bulk.queue, job.event());
       lu.subtract_product({ahead.queue, workspace}, {begin - width, begin}, postponed);
-      const bool early = tuning.experiment[11] != 0;
-      if (early) order_after(bulk.queue, ahead.queue, job.event());
       lu.update_columns(ahead, panel, next);
-      if (!early) order_after(bulk.queue, ahead.queue, job.event());
-      // Only so much of the product as lasts while the next panel is factored runs beside it.
-      const int64_t room =
-          tuning.experiment[12] > 0 ? tuning.experiment[12] * tuning.experiment[12] : n * n;
-      const int64_t shared = room / std::max<int64_t>(n - panel.end, 1) / 256 * 256;
-      postponed = {admitted - next.end < shared + 512 ? admitted : next.end + shared, admitted};
+      order_after(bulk.queue, ahead.queue, job.event());
+      postponed = beyond_overlap(blocking, n - panel.end, {next.end, admitted});
       lu.solve_for_u(bulk, panel, {next.end, admitted});
       lu.subtract_product(bulk, panel, {next.end, postponed.begin});
     } else {
@@ -177,6 +181,8 @@ Blocking choose_blocking(const Job& job, const Matrix& a, bool refined) {
   if (tuning.panel > 0) blocking.panel = tuning.panel;
   if (tuning.inner > 0) blocking.inner = tuning.inner;
   if (tuning.look_ahead != 0) blocking.look_ahead = tuning.look_ahead > 0;
+  if (tuning.confined) blocking.confined = true;
+  if (tuning.most_overlapped > 0) blocking.most_overlapped = tuning.most_overlapped;
   if (tuning.workspace != 0)
     blocking.workspace_bytes = int64_t{std::max(tuning.workspace, 0)} << 20;
   return blocking;
@@ -222,7 +228,7 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
 }
 
 RowShuffler::RowShuffler(Job& job, Type type, int64_t rows, int64_t most_columns) : job_(job) {
-  constexpr int64_t most_bytes = 16 << 20;  // stays in an H100's cache between the two passes
+  constexpr int64_t most_bytes = 16 << 20;  // small enough for an H100's cache
   const int64_t columns = std::min(most_columns, most_bytes / (rows * size_of(type)));
   buffer_ = StoredMatrix::allocate(job, type, rows, std::max<int64_t>(columns, 1));
 }

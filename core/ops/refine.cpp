@@ -1,10 +1,7 @@
 #include "core/ops/refine.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <limits>
-
-#include "core/backend/tuning.hpp"
 
 namespace towline::ops {
 namespace {
@@ -31,7 +28,7 @@ class Convergence {
   double before_last_ = infinity;
 };
 
-template <class T>
+// The vectors stay on the device, and only a few numbers for each column come back in each step.
 class Refinement {
  public:
   Refinement(Job& job, const Factors& factors, const Scaling& scaling, Transpose transpose,
@@ -39,21 +36,24 @@ class Refinement {
       : job_(job),
         a_(scaling.original.view),
         transpose_(transpose),
-        equation_scales_(transpose == Transpose::none ? scaling.rows : scaling.columns),
-        largest_unknown_scale_(
-            std::ranges::max(transpose == Transpose::none ? scaling.columns : scaling.rows)),
         probe_(probed ? b.columns - 1 : -1),
         inverse_(job, factors, b.columns),
-        b_(job, b),
-        x_(b.rows, b.columns),
-        residual_(b_),
-        bound_(b.rows, b.columns),
         columns_(b.columns),
-        device_x_(StoredMatrix::allocate(job, b.type, b.rows, b.columns).view),
-        device_product_(StoredMatrix::allocate(job, b.type, b.rows, b.columns).view),
-        device_bound_(StoredMatrix::allocate(job, Type::float64, b.rows, b.columns).view) {}
+        correction_(StoredMatrix::allocate(job, single_of(b.type), b.rows, b.columns).view),
+        sizes_(job.allocate<ResidualSize>(b.columns)) {
+    const bool plain = transpose == Transpose::none;
+    const std::vector<double>& unknown_scales = plain ? scaling.columns : scaling.rows;
+    unknown_scales_ = copy_of(unknown_scales);
+    residual_ = {b,
+                 zeros_like(b, b.type),
+                 zeros_like(b, b.type),
+                 zeros_like(b, Type::float64),
+                 copy_of(plain ? scaling.rows : scaling.columns),
+                 std::ranges::max(unknown_scales)};
+  }
 
-  bool run(Matrix solution) {
+  bool run() {
+    job_.queue().measure_residual(residual_, correction_, sizes_);
     for (int64_t step = 0;; ++step) {
       job_.call().outcome.refinement_steps = step;
       job_.call().progress.report(0.9);
@@ -62,89 +62,69 @@ class Refinement {
       if (std::ranges::any_of(columns_, &Convergence::stalled)) return false;
       if (std::ranges::all_of(columns_, &Convergence::reached)) break;
     }
-    job_.queue().copy(device_x_, solution);
+    job_.queue().copy(residual_.x, residual_.b);
     return true;
   }
 
  private:
+  Matrix zeros_like(Matrix shape, Type type) {
+    const Matrix zeros = StoredMatrix::allocate(job_, type, shape.rows, shape.columns).view;
+    job_.queue().fill(zeros.data, zeros.extent().bytes(), 0);
+    return zeros;
+  }
+
+  const double* copy_of(const std::vector<double>& scales) {
+    auto* const copy = job_.allocate<double>(std::ssize(scales));
+    send(job_, scales, copy);
+    return copy;
+  }
+
+  // A column that has reached its goal stays as it was when it was measured.
   void correct() {
-    inverse_.apply(transpose_, residual_);
-    for (int64_t k = 0; k < x_.columns(); ++k) {
-      if (columns_[k].reached()) continue;
-      std::ranges::transform(x_[k], residual_[k], x_[k].begin(), std::plus{});
+    inverse_.apply(transpose_, correction_);
+    for (int64_t begin = 0, end = 0; begin < correction_.columns; begin = ++end) {
+      while (end < correction_.columns && !columns_[end].reached()) ++end;
+      if (end == begin) continue;
+      job_.queue().add_correction(correction_.column_range(begin, end), sizes_ + begin,
+                                  unknown_scales_, residual_.x.column_range(begin, end));
     }
   }
 
   void measure() {
-    x_.send(job_, device_x_);
-    job_.queue().multiply_with_bound(a_, transpose_, device_x_, device_product_, device_bound_);
-    residual_.fetch(job_, device_product_);
-    bound_.fetch(job_, device_bound_);
-    for (int64_t k = 0; k < x_.columns(); ++k) {
-      std::ranges::transform(b_[k], residual_[k], residual_[k].begin(), std::minus{});
-      if (!columns_[k].reached())
-        columns_[k].record(k == probe_ ? probe_error(k) : backward_error(k));
-      if (tuning.experiment[15])
-        std::printf("%.1e%s", k == probe_ ? probe_error(k) : backward_error(k),
-                    k == probe_ ? " | " : ",");
+    job_.queue().multiply_with_bound(a_, transpose_, residual_.x, residual_.product,
+                                     residual_.bound);
+    job_.queue().measure_residual(residual_, correction_, sizes_);
+    const std::vector<ResidualSize> sizes = fetch(job_, sizes_, correction_.columns);
+    for (int64_t k = 0; k < correction_.columns; ++k) {
+      if (columns_[k].reached()) continue;
+      // Componentwise, so that a badly scaled or sparse system is solved as well as LAPACK does.
+      columns_[k].record(k == probe_ ? probe_error(sizes[k]) : sizes[k].backward_error / epsilon);
     }
-  }
-
-  // Componentwise, so that a badly scaled or sparse system is solved as well as LAPACK solves it.
-  // The floor lets an unknown that is exactly zero settle at a size that cannot matter.
-  double backward_error(int64_t k) {
-    const double floor = 0x1p-26 * largest_in(x_[k]) / largest_unknown_scale_;
-    const auto b = b_[k];
-    const auto residual = residual_[k];
-    const auto bound = bound_[k];
-    double error = 0;
-    for (size_t i = 0; i < b.size(); ++i) {
-      const double size = magnitude(residual[i]);
-      const double scale = bound[i] + magnitude(b[i]) + floor / equation_scales_[i];
-      if (!std::isfinite(size + scale)) return infinity;
-      if (size > error * scale) error = size / scale;
-    }
-    return error / epsilon;
   }
 
   // A singular matrix can give any right-hand side a small backward error, through a huge solution,
   // but it cannot make a random one's residual small beside the right-hand side itself.
-  double probe_error(int64_t k) {
+  double probe_error(const ResidualSize& size) const {
     constexpr double goal = 1e-6;
-    const auto b = b_[k];
-    const auto residual = residual_[k];
-    double left = 0;
-    double given = 0;
-    for (size_t i = 0; i < b.size(); ++i) {
-      left += magnitude(residual[i]) * equation_scales_[i];
-      given = std::max(given, magnitude(b[i]) * equation_scales_[i]);
-    }
-    return left / given / std::sqrt(static_cast<double>(b.size())) / goal;
+    return size.sum / size.largest_b / std::sqrt(static_cast<double>(a_.rows)) / goal;
   }
 
   Job& job_;
   Matrix a_;
   Transpose transpose_;
-  const std::vector<double>& equation_scales_;
-  double largest_unknown_scale_;
   int64_t probe_;
   Inverse inverse_;
-  HostColumns<T> b_;
-  HostColumns<T> x_;
-  HostColumns<T> residual_;
-  HostColumns<double> bound_;
   std::vector<Convergence> columns_;
-  Matrix device_x_;
-  Matrix device_product_;
-  Matrix device_bound_;
+  Matrix correction_;
+  ResidualSize* sizes_;
+  const double* unknown_scales_ = nullptr;
+  Residual residual_{};
 };
 
 }  // namespace
 
 bool refine(Job& job, const Factors& factors, Transpose transpose, Matrix x, bool probed) {
-  return dispatch_double(x.type, [&]<class T>(T) {
-    return Refinement<T>(job, factors, factors.mixed.value(), transpose, x, probed).run(x);
-  });
+  return Refinement(job, factors, factors.mixed.value(), transpose, x, probed).run();
 }
 
 }  // namespace towline::ops

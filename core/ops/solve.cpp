@@ -12,10 +12,12 @@ namespace {
 // products that run many times faster.
 bool gains_from_mixed_precision(const Job& job, Type type, int64_t order, int64_t columns) {
   if (job.gpu() == on_host) return false;
+  // The figures for fast doubles were measured on an H100; those for slow ones are an estimate.
   const bool slow_doubles = job.device().traits().single_to_double_speed > 4;
-  // The orders for fast doubles were measured on an H100; the one for slow doubles is an estimate.
   const int64_t smallest = slow_doubles ? 1024 : is_complex(type) ? 4096 : 6144;
-  return order >= smallest && columns <= std::max<int64_t>(order / (slow_doubles ? 256 : 2048), 1);
+  const int64_t order_for_each_pair = slow_doubles ? 512 : is_complex(type) ? 2400 : 4400;
+  // The first column shares its passes with the probe.
+  return order >= smallest + columns / 2 * order_for_each_pair;
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ Job::~Job() {
     } catch (...) {  // NOLINT(bugprone-empty-catch): an earlier failure is already on its way up
     }
   }
+  if (lane().bulk) lane().bulk->unconfine();
   station_.give_back(lane_);
 }
 

@@ -1,6 +1,5 @@
 #include "core/runtime/ring.hpp"
 
-#include "core/backend/tuning.hpp"
 #include "core/platform/memory.hpp"
 
 namespace towline {
@@ -76,11 +75,7 @@ void Ring::with_slot(Queue& queue, const Matrix& shape, const Use& use) {
 
 void Ring::upload(Queue& queue, Matrix host, Matrix device) {
   with_slot(queue, host, [&](Matrix staged, Event& event) {
-    if (tuning.experiment[0] != 0) {
-      copy_on_host(host, staged);
-    } else {
-      platform::copy_for_device(host, staged);
-    }
+    platform::copy_for_device(host, staged);
     queue.transfer(staged, device);
     queue.record(event);
   });

@@ -111,8 +111,7 @@ void check_awkward_panels(int64_t rows, int64_t columns) {
     const Array lu = check_panel(gaps);
     CHECK((get(lu, 0, 0) == 0.0 && get(lu, columns / 2, columns / 2) == 0.0));
   }
-  // cuSOLVER can lose a NaN, so this path relies on the check of the whole matrix.
-  if (path != PanelPath::vendor) {
+  {
     INFO("a NaN, then an infinity, then a whole column of NaN");
     const Array spoilt = copy_of(a);
     set(spoilt, rows / 2, 1, std::numeric_limits<double>::quiet_NaN());

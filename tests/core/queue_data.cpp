@@ -231,6 +231,57 @@ TEST_ON_BOTH_GPUS("narrow agrees with the CPU", "[queue]") {
   }
 }
 
+TEST_ON_BOTH_GPUS("a residual's measures and its correction agree with the CPU", "[queue]") {
+  using towline::ResidualSize;
+  const tow_dtype dtype = GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128);
+  const tow_dtype single = is_complex(dtype) ? TOW_COMPLEX64 : TOW_FLOAT32;
+  const int64_t n = GENERATE(1, 33, 2500);
+  CAPTURE(dtype, n);
+  const auto columns = [&](tow_dtype type, uint64_t seed, double scale) {
+    return random_array(type, n, 3, seed, Layout::padded_columns, scale);
+  };
+  const Array b = columns(dtype, 1, 1e100);
+  const Array x = columns(dtype, 2, 1e-20);
+  const Array product = columns(dtype, 3, 1e100);
+  const Array bound = columns(TOW_FLOAT64, 4, 0);
+  const Array expected = columns(single, 5, 0);
+  const Array found = columns(single, 5, 0);
+  set(product, n / 2, 2, kNan);
+  std::vector<double> scales(n);
+  for (int64_t i = 0; i < n; ++i) scales[i] = std::ldexp(1.0, static_cast<int>(i % 7) - 400);
+
+  Bench bench;
+  const double* const scales_on_gpu = bench.put(scales);
+  const Matrix x_on_gpu = bench.put(x);
+  const Matrix correction = bench.put(found);
+  std::vector<ResidualSize> sizes(3);
+  ResidualSize* const on_gpu = bench.put(sizes);
+  bench.queue().measure_residual(
+      {bench.put(b), x_on_gpu, bench.put(product), bench.put(bound), scales_on_gpu, 4}, correction,
+      on_gpu);
+  bench.queue().add_correction(correction.column_range(0, 2), on_gpu, scales_on_gpu,
+                               x_on_gpu.column_range(0, 2));
+  CpuQueue cpu;
+  cpu.measure_residual(
+      {matrix_of(b), matrix_of(x), matrix_of(product), matrix_of(bound), scales.data(), 4},
+      matrix_of(expected), sizes.data());
+  cpu.add_correction(matrix_of(expected), sizes.data(), scales.data(),
+                     matrix_of(x).column_range(0, 2));
+
+  const std::vector<ResidualSize> measured = bench.take(on_gpu, 3);
+  for (const int k : {0, 1}) {
+    CHECK(measured[k].backward_error == Approx(sizes[k].backward_error).epsilon(1e-12));
+    CHECK(measured[k].sum == Approx(sizes[k].sum).epsilon(1e-12));
+    CHECK((measured[k].largest_b == sizes[k].largest_b && measured[k].unit == sizes[k].unit));
+  }
+  CHECK((measured[2].backward_error == kInfinity && sizes[2].backward_error == kInfinity));
+  const Array corrected = columns(dtype, 2, 0);
+  bench.take(correction, found);
+  bench.take(x_on_gpu, corrected);
+  CHECK(distance(block(found, 0, 0, n, 2), block(expected, 0, 0, n, 2)) == 0);
+  CHECK(distance(corrected, x) == 0);
+}
+
 TEST_ON_GPU("data operations pass the limits of a launch's grid", "[queue][large]") {
   constexpr int64_t many = 2'200'000;  // more than 65535 tiles of 32
   const auto [rows, columns] = GENERATE_COPY(table<int64_t, int64_t>({{2, many}, {many, 2}}));

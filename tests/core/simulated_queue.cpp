@@ -10,6 +10,8 @@ namespace {
 using towline::ColumnSize;
 using towline::FactorColumn;
 using towline::Pivots;
+using towline::Residual;
+using towline::ResidualSize;
 using towline::Transpose;
 using towline::Triangle;
 using towline::Workspace;
@@ -153,6 +155,20 @@ class Queue : public towline::Queue {
                            Matrix bound) override {
     enqueue([=](View on, CpuQueue& cpu) {
       cpu.multiply_with_bound(on.strided(a), transpose, on(x), on(y), on(bound));
+    });
+  }
+  void measure_residual(const Residual& residual, Matrix single, ResidualSize* sizes) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.measure_residual(
+          {on(residual.b), on(residual.x), on(residual.product), on(residual.bound),
+           on.array(residual.scales, single.rows), residual.largest_unknown_scale},
+          on(single), on.array(sizes, single.columns));
+    });
+  }
+  void add_correction(Matrix single, const ResidualSize* sizes, const double* scales,
+                      Matrix x) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.add_correction(on(single), on.array(sizes, x.columns), on.array(scales, x.rows), on(x));
     });
   }
   void factor_panel(Matrix a, Pivots pivots) override {

@@ -73,7 +73,11 @@ class Gpu : public towline::cpu::CpuDevice {
 
   towline::Blocking blocking(towline::Type /*type*/, int64_t /*order*/,
                              bool /*refined*/) const override {
-    return {.panel = 64, .inner = 32, .workspace_bytes = 64 << 10, .look_ahead = true};
+    return {.panel = 64,
+            .inner = 32,
+            .workspace_bytes = 64 << 10,
+            .look_ahead = true,
+            .most_overlapped = 500};
   }
   bool alive() const noexcept override { return alive_; }
   void end() { alive_ = false; }

@@ -161,7 +161,7 @@ void check_each_path(int64_t n, towline::Tuning tuning) {
 }
 
 TEST_ON_GPU("a small solve is right on each panel path", "") {
-  check_each_path(150, {.panel = 64, .look_ahead = 1});
+  check_each_path(150, {.panel = 32, .look_ahead = 1, .most_overlapped = 2000, .confined = true});
 }
 
 TEST_ON_GPU("a large solve is right on each panel path", "[large]") {
@@ -171,7 +171,11 @@ TEST_ON_GPU("a large solve is right on each panel path", "[large]") {
 
 TEST_ON_GPU("a solve gives the same bits 100 times over", "[alone]") {
   const PanelPath path = GENERATE(PanelPath::best, PanelPath::grid);
-  const Tuned tuned({.look_ahead = 1, .workspace = 64, .panel_path = path});
+  const Tuned tuned({.look_ahead = 1,
+                     .workspace = 64,
+                     .panel_path = path,
+                     .most_overlapped = 1 << 20,
+                     .confined = true});
   const System system(GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128), 2100, 1, Layout::rows);
   Call call(device);
   call.precision = each_precision();

@@ -18,6 +18,8 @@ namespace {
 
 void survive(const char* device, void (*reset)()) {
   const System system = large_system();
+  // Large enough that the GPU is divided between a panel and an update.
+  const SparseSystem divided(TOW_FLOAT32, 8200);
   const Context context(device);
   for (int round = 0; round < 2; ++round) {
     const Factorization lu(system.a, device, context);
@@ -25,6 +27,7 @@ void survive(const char* device, void (*reset)()) {
     const Buffer pinned(TOW_MEMORY_PINNED, system.a);
     EXPECT(tow_pin(context, &system.a, nullptr) == TOW_OK);
     EXPECT(system.solves_on(device, context));
+    EXPECT(divided.solve(divided.a, nullptr, context) >= TOW_OK && divided.is_solved());
 
     reset();
 

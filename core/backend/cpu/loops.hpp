@@ -108,4 +108,31 @@ void multiply_rows(Matrix a, bool conjugated, const T* x, T* y, double* bound) {
   }
 }
 
+template <class T>
+ResidualSize measure_residual_column(const Residual& of, int64_t k, Single<T>* single) {
+  const T* const b = of.b.as<T>(0, k);
+  const T* const x = of.x.as<T>(0, k);
+  const T* const product = of.product.as<T>(0, k);
+  const double* const bound = of.bound.as<double>(0, k);
+  double largest_x = 0;
+  double largest = 0;
+  for (int64_t i = 0; i < of.b.rows; ++i) {
+    largest_x = std::max(largest_x, largest_part(x[i]));
+    largest = std::max(largest, largest_part(b[i] - product[i]) * of.scales[i]);
+  }
+  const double floor = Residual::floor * largest_x / of.largest_unknown_scale;
+  ResidualSize size{0, 0, 0, std::ldexp(1.0, std::clamp(exponent_of(largest), -1022, 1022))};
+  for (int64_t i = 0; i < of.b.rows; ++i) {
+    const T r = b[i] - product[i];
+    const double equation = bound[i] + magnitude(b[i]) + floor / of.scales[i];
+    if (magnitude(r) > size.backward_error * equation)
+      size.backward_error = magnitude(r) / equation;
+    if (!std::isfinite(magnitude(r) + equation)) size.backward_error = HUGE_VAL;
+    size.sum += magnitude(r) * of.scales[i];
+    size.largest_b = std::max(size.largest_b, magnitude(b[i]) * of.scales[i]);
+    single[i] = static_cast<Single<T>>(r * of.scales[i] / size.unit);
+  }
+  return size;
+}
+
 }  // namespace towline::cpu

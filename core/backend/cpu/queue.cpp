@@ -124,6 +124,25 @@ void CpuQueue::multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matr
   });
 }
 
+void CpuQueue::measure_residual(const Residual& residual, Matrix single, ResidualSize* sizes) {
+  dispatch_double(residual.b.type, [&]<class T>(T) {
+    for (int64_t k = 0; k < single.columns; ++k) {
+      sizes[k] = measure_residual_column<T>(residual, k, single.as<Single<T>>(0, k));
+    }
+  });
+}
+
+void CpuQueue::add_correction(Matrix single, const ResidualSize* sizes, const double* scales,
+                              Matrix x) {
+  dispatch_double(x.type, [&]<class T>(T) {
+    for (int64_t k = 0; k < x.columns; ++k) {
+      for (int64_t i = 0; i < x.rows; ++i) {
+        *x.as<T>(i, k) += static_cast<T>(*single.as<Single<T>>(i, k)) * sizes[k].unit * scales[i];
+      }
+    }
+  });
+}
+
 void CpuQueue::factor_panel(Matrix a, Pivots pivots) { factor(a, pivots, share_); }
 
 void CpuQueue::swap_rows(Matrix a, Pivots pivots) { cpu::swap_rows(a, pivots); }

@@ -22,6 +22,9 @@ class CpuQueue : public Queue {
               Matrix single) override;
   void multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
                            Matrix bound) override;
+  void measure_residual(const Residual& residual, Matrix single, ResidualSize* sizes) override;
+  void add_correction(Matrix single, const ResidualSize* sizes, const double* scales,
+                      Matrix x) override;
   void factor_panel(Matrix a, Pivots pivots) override;
   void swap_rows(Matrix a, Pivots pivots) override;
   void solve_unit_lower(Matrix l, Matrix b) override;

@@ -39,7 +39,7 @@ struct Startup : Api {
     close_driver_first_at_exit();
     if (status == CUDA_SUCCESS) {
       const char* missing = nullptr;
-      TOWLINE_DRIVER_FUNCTIONS(TOWLINE_FIND_FUNCTION)
+      TOWLINE_DRIVER_FUNCTIONS(TOWLINE_FIND_FUNCTION);
       if (missing != nullptr) {
         problem = text("the driver ", path, " lacks ", missing, "; ", install);
         return;

@@ -11,32 +11,53 @@
 namespace towline::cuda {
 
 // cuda.h turns some of these names into those of their current versions.
-#define TOWLINE_DRIVER_FUNCTIONS(each)                                                           \
-  each(cuCtxGetId) each(cuCtxPopCurrent) each(cuCtxPushCurrent) each(cuCtxSynchronize)           \
-      each(cuCtxGetStreamPriorityRange) each(cuDevResourceGenerateDesc)                          \
-          each(cuDevSmResourceSplitByCount) each(cuDeviceGet) each(cuDeviceGetAttribute)         \
-              each(cuDeviceGetCount) each(cuDeviceGetDevResource) each(cuDeviceGetName)          \
-                  each(cuDevicePrimaryCtxRetain) each(cuDeviceTotalMem) each(cuEventCreate)      \
-                      each(cuEventDestroy) each(cuEventQuery) each(cuEventRecord)                \
-                          each(cuEventSynchronize) each(cuGetErrorString) each(cuGreenCtxCreate) \
-                              each(cuGreenCtxStreamCreate) each(cuMemAlloc) each(cuMemFree)      \
-                                  each(cuMemGetInfo) each(cuMemHostRegister)                     \
-                                      each(cuMemHostUnregister) each(cuMemcpy2DAsync)            \
-                                          each(cuMemcpyAsync) each(cuMemsetD8Async)              \
-                                              each(cuPointerGetAttributes)                       \
-                                                  each(cuStreamCreateWithPriority)               \
-                                                      each(cuStreamDestroy) each(cuStreamQuery)  \
-                                                          each(cuStreamSynchronize)              \
-                                                              each(cuStreamWaitEvent)
+#define TOWLINE_DRIVER_FUNCTIONS(each) \
+  each(cuCtxGetId);                    \
+  each(cuCtxGetStreamPriorityRange);   \
+  each(cuCtxPopCurrent);               \
+  each(cuCtxPushCurrent);              \
+  each(cuCtxSynchronize);              \
+  each(cuDevResourceGenerateDesc);     \
+  each(cuDevSmResourceSplitByCount);   \
+  each(cuDeviceGet);                   \
+  each(cuDeviceGetAttribute);          \
+  each(cuDeviceGetCount);              \
+  each(cuDeviceGetDevResource);        \
+  each(cuDeviceGetName);               \
+  each(cuDevicePrimaryCtxRetain);      \
+  each(cuDeviceTotalMem);              \
+  each(cuEventCreate);                 \
+  each(cuEventDestroy);                \
+  each(cuEventQuery);                  \
+  each(cuEventRecord);                 \
+  each(cuEventSynchronize);            \
+  each(cuGetErrorString);              \
+  each(cuGreenCtxCreate);              \
+  each(cuGreenCtxDestroy);             \
+  each(cuGreenCtxStreamCreate);        \
+  each(cuMemAlloc);                    \
+  each(cuMemFree);                     \
+  each(cuMemGetInfo);                  \
+  each(cuMemHostRegister);             \
+  each(cuMemHostUnregister);           \
+  each(cuMemcpy2DAsync);               \
+  each(cuMemcpyAsync);                 \
+  each(cuMemsetD8Async);               \
+  each(cuPointerGetAttributes);        \
+  each(cuStreamCreateWithPriority);    \
+  each(cuStreamDestroy);               \
+  each(cuStreamQuery);                 \
+  each(cuStreamSynchronize);           \
+  each(cuStreamWaitEvent)
 
-#define TOWLINE_DECLARE_FUNCTION(name) decltype(&::name) name = nullptr;  // NOLINT: a declarator
+#define TOWLINE_DECLARE_FUNCTION(name) decltype(&::name) name = nullptr  // NOLINT: a declarator
 #define TOWLINE_QUOTE(name) #name
 // For a table of functions whose `missing` is to name one that `library` lacks.
 #define TOWLINE_FIND_FUNCTION(name) \
-  if (!library.find(TOWLINE_QUOTE(name), name)) missing = #name;
+  if (!library.find(TOWLINE_QUOTE(name), name)) missing = #name
 
 struct Api {
-  TOWLINE_DRIVER_FUNCTIONS(TOWLINE_DECLARE_FUNCTION)
+  TOWLINE_DRIVER_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
 
   std::string path;
   int version = 0;

@@ -7,22 +7,32 @@
 namespace towline::cuda {
 namespace {
 
-#define TOWLINE_CUBLAS_FUNCTIONS(each)                                                          \
-  each(cublasCreate) each(cublasDestroy) each(cublasSetStream) each(cublasSetSmCountTarget)     \
-      each(cublasSgemm) each(cublasDgemm) each(cublasCgemm) each(cublasZgemm) each(cublasStrsm) \
-          each(cublasDtrsm) each(cublasCtrsm) each(cublasZtrsm) each(cublasDgemmStridedBatched)
+#define TOWLINE_CUBLAS_FUNCTIONS(each) \
+  each(cublasCgemm);                   \
+  each(cublasCreate);                  \
+  each(cublasCtrsm);                   \
+  each(cublasDestroy);                 \
+  each(cublasDgemm);                   \
+  each(cublasDgemmStridedBatched);     \
+  each(cublasDtrsm);                   \
+  each(cublasSetSmCountTarget);        \
+  each(cublasSetStream);               \
+  each(cublasSgemm);                   \
+  each(cublasStrsm);                   \
+  each(cublasZgemm);                   \
+  each(cublasZtrsm)
 
 struct Cublas {
   Cublas()
       : found(find_library("libcublas.so.13", {"libcublasLt.so.13"},
                            [this](const platform::Library& library) {
                              const char* missing = nullptr;
-                             TOWLINE_FIND_FUNCTION(cublasGemmEx)
-                             TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_FIND_FUNCTION)
+                             TOWLINE_FIND_FUNCTION(cublasGemmEx);
+                             TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_FIND_FUNCTION);
                              return missing;
                            })) {}
 
-  TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_DECLARE_FUNCTION)
+  TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
   // The header overloads this one.
   cublasStatus_t (*cublasGemmEx)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
                                  int, const void*, const void*, cudaDataType, int, const void*,
@@ -70,16 +80,18 @@ void Blas::check(int status, const char* what) const {
 
 Blas::Blas(CUstream stream, int multiprocessors) : stream_(stream) {
   static constinit std::atomic_flag created_before;
-  cublasStatus_t status = cublas().cublasCreate(&handle_);
+  const cublasStatus_t status = cublas().cublasCreate(&handle_);
   if (!created_before.test_and_set()) close_driver_first_at_exit();
   if (status != CUBLAS_STATUS_SUCCESS) fail_in_library(stream, "cublasCreate", status);
-  status = cublas().cublasSetStream(handle_, stream);
-  if (status == CUBLAS_STATUS_SUCCESS) {
-    status = cublas().cublasSetSmCountTarget(handle_, multiprocessors);
-  }
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  cublas().cublasDestroy(handle_);
-  fail_in_library(stream, "cublasSetStream", status);
+  move_to(stream, multiprocessors);
+}
+
+// These two refuse only a null handle or a negative count.
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has opened the library.
+void Blas::move_to(CUstream stream, int multiprocessors) noexcept {
+  stream_ = stream;
+  cublas().cublasSetStream(handle_, stream);
+  cublas().cublasSetSmCountTarget(handle_, multiprocessors);
 }
 
 Blas::~Blas() { cublas().cublasDestroy(handle_); }

@@ -24,6 +24,8 @@ class Blas : Immovable {
   Blas(CUstream stream, int multiprocessors);
   ~Blas();
 
+  void move_to(CUstream stream, int multiprocessors) noexcept;
+
   // c -= a b
   void subtract_product(Matrix a, Matrix b, Matrix c);
   // The same for operands of 16 bits, where c's real and imaginary parts count as rows.

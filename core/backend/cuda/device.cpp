@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/backend/cuda/queue.hpp"
-#include "core/backend/tuning.hpp"
 #include "kernels/kernels.hpp"
 
 namespace towline::cuda {
@@ -82,16 +81,34 @@ void Gpu::prepare(const tow_device_info& info) {
 
 // Measured on an H100.
 Blocking Gpu::blocking(Type type, int64_t order, bool refined) const {
-  if (order <= 2048 && !refined) return {2048, 2048, 0, false};
-  const int64_t panel = order > 12000 ? 1024 : 512;
-  constexpr int64_t most_workspace = int64_t{3} << 29;
-  int64_t workspace = 0;
-  if (type == Type::complex128) {
-    workspace = 2 * order * order * size_of(type);
-  } else if (!is_double(type) && (refined || hardware_.has_fast_bfloats)) {
-    workspace = (is_complex(type) ? 6 : 2) * (refined ? 9 : 18) * round_up(order, 512) * panel;
+  // Up to here the leaves update the whole matrix, in the fewest launches and without cuBLAS.
+  if (order <= (type == Type::complex128 ? 1400 : 2048)) return {.panel = 2048, .inner = 2048};
+  if (order <= 6000) {
+    return {.panel = 256,
+            .inner = 256,
+            .workspace_bytes = workspace_for(type, order, 256, refined),
+            .look_ahead = order > 3000};
   }
-  return {panel, 128, std::min(workspace, most_workspace), false};
+  // Three real products end with a pass over the result, which a deeper panel makes less often.
+  const int64_t usual = order <= 12000 ? 512 : order <= 24000 ? 1024 : 2048;
+  const int64_t panel = std::min(type == Type::complex128 ? 2 * usual : usual, Queue::widest_panel);
+  return {.panel = panel,
+          .inner = 128,
+          .workspace_bytes = workspace_for(type, order, panel, refined),
+          .look_ahead = true,
+          .most_overlapped = is_complex(type) ? 150'000'000 : 400'000'000,
+          .confined = order > 8000};
+}
+
+// Enough to rewrite both operands of the largest update, and half as much for the next panel's.
+int64_t Gpu::workspace_for(Type type, int64_t order, int64_t panel, bool refined) const {
+  constexpr int64_t most = int64_t{3} << 29;
+  if (type == Type::complex128)
+    return panel < 512 ? 0 : std::min(2 * order * order * size_of(type), most);
+  if (is_double(type) || !(refined || hardware_.has_fast_bfloats)) return 0;
+  const int64_t terms =
+      kernels::terms_of(refined ? kernels::Splitting::halves : kernels::Splitting::bfloats);
+  return std::min((is_complex(type) ? 6 : 2) * terms * 3 * round_up(order, 512) * panel, most);
 }
 
 bool Gpu::alive() const noexcept {
@@ -153,45 +170,14 @@ void Gpu::wait_for(void* stream) {
               "waiting for the caller's work");
 }
 
-// cuBLAS's kernels hold every multiprocessor that they can reach until they end, and a leaf needs
-// neighbouring ones all at once. Where the driver will not divide the GPU, the two take turns.
-Gpu::Partition Gpu::bulk_partition() {
-  const std::lock_guard lock(partitioning_);
-  if (tuning.experiment[2] < 0 || hardware_.cluster_blocks == 0) return {};
-  if (partition_.context != nullptr) return partition_;
-  CUdevResource all{};
-  CUdevResource cluster{};
-  CUdevResource rest{};
-  CUdevResourceDesc description = nullptr;
-  CUgreenCtx context = nullptr;
-  unsigned groups = 1;
-  const auto fine = [](CUresult status) { return status == CUDA_SUCCESS; };
-  if (fine(api().cuDeviceGetDevResource(device_, &all, CU_DEV_RESOURCE_TYPE_SM)) &&
-      fine(api().cuDevSmResourceSplitByCount(
-          &cluster, &groups, &all, &rest, CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE,
-          tuning.experiment[2] > 0 ? tuning.experiment[2] : hardware_.cluster_blocks)) &&
-      fine(api().cuDevResourceGenerateDesc(&description, &rest, 1)) &&
-      fine(api().cuGreenCtxCreate(&context, description, device_, CU_GREEN_CTX_DEFAULT_STREAM))) {
-    partition_ = {context, static_cast<int>(rest.sm.smCount)};
-  }
-  if (tuning.experiment[14]) std::printf("partition %d\n", partition_.multiprocessors);
-  return partition_;
-}
-
 std::unique_ptr<Queue> Gpu::make_queue(Priority priority) {
   int lowest = 0;
   int highest = 0;
   call("a stream", api().cuCtxGetStreamPriorityRange, &lowest, &highest);
-  const Partition partition = priority == Priority::bulk ? bulk_partition() : Partition{};
   CUstream stream = nullptr;
-  if (partition.context != nullptr) {
-    call("a stream", api().cuGreenCtxStreamCreate, &stream, partition.context,
-         CU_STREAM_NON_BLOCKING, lowest);
-  } else {
-    call("a stream", api().cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING,
-         priority == Priority::bulk ? lowest : highest);
-  }
-  return queue_on(OwnedStream(stream, api().cuStreamDestroy), hardware_, partition.multiprocessors);
+  call("a stream", api().cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING,
+       priority == Priority::bulk ? lowest : highest);
+  return queue_on(OwnedStream(stream, api().cuStreamDestroy), hardware_);
 }
 
 std::unique_ptr<Event> Gpu::make_event() { return cuda::make_event(); }

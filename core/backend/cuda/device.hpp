@@ -1,14 +1,13 @@
 // One GPU's primary context, from its start until a reset.
 #pragma once
 
-#include <mutex>
-
 #include "core/backend/cuda/api.hpp"
 #include "core/backend/device.hpp"
 
 namespace towline::cuda {
 
 struct Hardware {
+  CUdevice device = 0;
   int multiprocessors = 0;
   int cluster_blocks = 0;  // the most that a leaf may have; 0 without clusters
   bool overlaps_launches = false;
@@ -37,22 +36,14 @@ class Gpu : public Device {
   std::unique_ptr<Event> make_event() override;
 
  private:
-  // The multiprocessors for the trailing update: all but those that one cluster needs.
-  struct Partition {
-    CUgreenCtx context = nullptr;
-    int multiprocessors = 0;
-  };
-
-  Gpu(DeviceTraits traits, CUdevice device) : Device(std::move(traits)), device_(device) {}
+  Gpu(DeviceTraits traits, CUdevice device)
+      : Device(std::move(traits)), hardware_{.device = device} {}
   void prepare(const tow_device_info& info);
-  Partition bulk_partition();
+  int64_t workspace_for(Type type, int64_t order, int64_t panel, bool refined) const;
 
-  CUdevice device_;
   CUcontext context_ = nullptr;
   unsigned long long context_id_ = 0;
   Hardware hardware_;
-  std::mutex partitioning_;
-  Partition partition_;
 };
 
 }  // namespace towline::cuda

@@ -2,6 +2,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <map>
+#include <mutex>
 
 #include "core/backend/cuda/blas.hpp"
 #include "core/backend/cuda/device.hpp"
@@ -90,9 +91,10 @@ class CudaDriver : public Driver {
   }
 
   std::string diagnose() override {
-    return text(line_from(describe_gpus), "\n",
-                line_from([] { return describe_library("cuBLAS", find_cublas()); }), "\n",
-                line_from([] { return describe_library("cuSOLVER", find_cusolver()); }));
+    // In this order, since cuSOLVER brings a cuBLAS along.
+    std::string lines = line_from(describe_gpus) + "\n";
+    lines += line_from([] { return describe_library("cuBLAS", find_cublas()); }) + "\n";
+    return lines + line_from([] { return describe_library("cuSOLVER", find_cusolver()); });
   }
 
   void add_library_folder(const std::string& folder) override { cuda::add_library_folder(folder); }

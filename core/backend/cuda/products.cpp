@@ -1,11 +1,15 @@
 #include "core/backend/cuda/products.hpp"
 
 #include <algorithm>
-
-#include "core/backend/tuning.hpp"
+#include <cmath>
 
 namespace towline::cuda {
 namespace {
+
+// Where each route starts to pay, measured on an H100. The first two count real multiplications.
+constexpr int64_t most_in_thin_product = 1 << 30;
+constexpr int64_t least_split_in_halves = 1 << 28;
+constexpr int64_t least_side_for_three_products = 512;
 
 constexpr int64_t tile_unit = 128;
 
@@ -13,10 +17,6 @@ constexpr int64_t tile_unit = 128;
 int64_t tile_length(int64_t length, int64_t most) {
   most = most / tile_unit * tile_unit;
   return most > 0 ? round_up(divide_up(length, divide_up(length, most)), tile_unit) : 0;
-}
-
-int64_t knob(int index, int64_t usual) {
-  return tuning.experiment[index] != 0 ? tuning.experiment[index] : usual;
 }
 
 }  // namespace
@@ -30,14 +30,15 @@ void Products::subtract(Matrix a, Matrix b, Matrix c, Workspace workspace) {
   if (c.empty() || a.columns == 0) return;
   const int64_t depth = a.columns;
   const int64_t products = c.rows * c.columns * depth * (is_complex(c.type) ? 4 : 1);
-  if (depth <= kernels::Leaf::widest && products <= knob(6, 1 << 30)) {
+  if (depth <= kernels::Leaf::widest && products <= most_in_thin_product) {
     return kernels::subtract_thin_product(stream_, a, b, c);
   }
   if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats)) {
-    const int64_t least = knob(7, 1 << 28) * (workspace.refined ? 1 : 4);
+    const int64_t least = least_split_in_halves * (workspace.refined ? 1 : 4);
     if (products >= least && depth % 8 == 0 && subtract_split(a, b, c, workspace)) return;
   }
-  if (c.type == Type::complex128 && std::min({depth, c.rows, c.columns}) >= knob(8, 512) &&
+  if (c.type == Type::complex128 &&
+      std::min({depth, c.rows, c.columns}) >= least_side_for_three_products &&
       subtract_in_three(a, b, c, workspace)) {
     return;
   }

@@ -10,8 +10,14 @@ namespace towline::cuda {
 
 class Products : Immovable {
  public:
-  Products(const Hardware& hardware, const kernels::Stream& stream, int multiprocessors)
-      : hardware_(hardware), stream_(stream), multiprocessors_(multiprocessors) {}
+  Products(const Hardware& hardware, const kernels::Stream& stream)
+      : hardware_(hardware), stream_(stream) {}
+
+  // For when the stream has changed to one with so many multiprocessors, or zero for all.
+  void follow_stream(int multiprocessors) noexcept {
+    multiprocessors_ = multiprocessors;
+    if (blas_) blas_->move_to(stream_.handle, multiprocessors);
+  }
 
   // Small problems never need it, and so never wait for cuBLAS to load.
   Blas& blas();
@@ -25,7 +31,7 @@ class Products : Immovable {
 
   const Hardware& hardware_;
   const kernels::Stream& stream_;
-  int multiprocessors_;
+  int multiprocessors_ = 0;
   std::optional<Blas> blas_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/backend/cuda/partition.hpp"
 #include "core/backend/cuda/products.hpp"
 #include "core/backend/cuda/scratch.hpp"
 #include "core/backend/cuda/solver.hpp"
@@ -32,37 +33,46 @@ struct StreamEvent : Event {
 
 CUevent handle_of(Event& event) { return static_cast<StreamEvent&>(event).handle; }
 
-int64_t knob(int index, int64_t usual) {
-  return tuning.experiment[index] != 0 ? tuning.experiment[index] : usual;
-}
-
 int power_of_two_from(int64_t value) {
   return static_cast<int>(std::bit_ceil(static_cast<uint32_t>(value)));
 }
 
 // Spreads the rows as thinly as the blocks allow. No blocks if they do not fit.
 Leaf leaf_for(int64_t rows, int most_blocks, bool cluster) {
+  constexpr int best_threads = 128;  // in a cluster, on an H100
   if (most_blocks == 0) return {};
   const int rows_each = power_of_two_from(divide_up(rows, most_blocks * Leaf::most_threads));
-  if (rows_each > (cluster ? knob(5, Leaf::most_rows_each) : Leaf::most_rows_each)) return {};
+  if (rows_each > Leaf::most_rows_each) return {};
   const int64_t threads = divide_up(rows, rows_each);
-  const int64_t wanted = divide_up(threads, cluster ? knob(3, 128) : Leaf::most_threads);
-  const auto blocks = static_cast<int>(
-      std::min<int64_t>(cluster ? power_of_two_from(wanted) : wanted, most_blocks));
+  // A lone block may not use a cluster's stores.
+  const int64_t wanted = cluster ? std::max(power_of_two_from(divide_up(threads, best_threads)), 2)
+                                 : divide_up(threads, Leaf::most_threads);
+  const auto blocks = static_cast<int>(std::min<int64_t>(wanted, most_blocks));
   return {blocks, static_cast<int>(round_up(divide_up(threads, blocks), 32)), rows_each};
 }
 
 class StreamQueue : public Queue {
  public:
-  StreamQueue(OwnedStream stream, const Hardware& hardware, int multiprocessors)
+  StreamQueue(OwnedStream stream, const Hardware& hardware)
       : owner_(std::move(stream)),
         hardware_(hardware),
         stream_{owner_.get(), check_after, hardware.overlaps_launches},
-        products_(hardware, stream_, multiprocessors) {}
+        products_(hardware, stream_) {}
+  ~StreamQueue() override { StreamQueue::unconfine(); }
 
-  void lend(HostShare) override {
-    stream_.overlaps_launches = hardware_.overlaps_launches && tuning.experiment[9] == 0;
+  void confine() override {
+    if (partition_ || hardware_.cluster_blocks == 0) return;
+    finish();
+    partition_.emplace(hardware_.device, hardware_.cluster_blocks);
+    if (partition_->stream() != nullptr)
+      run_on(partition_->stream(), partition_->multiprocessors());
   }
+  void unconfine() noexcept override {
+    if (!partition_) return;
+    run_on(owner_.get(), 0);
+    partition_.reset();
+  }
+
   void record(Event& event) override {
     call("cuEventRecord", api().cuEventRecord, handle_of(event), stream_.handle);
   }
@@ -100,6 +110,13 @@ class StreamQueue : public Queue {
     kernels::multiply_with_bound(stream_, transpose == Transpose::none ? a : a.transposed(),
                                  transpose == Transpose::conjugate, x, y, bound);
   }
+  void measure_residual(const Residual& residual, Matrix single, ResidualSize* sizes) override {
+    kernels::measure_residual(stream_, residual, single, sizes);
+  }
+  void add_correction(Matrix single, const ResidualSize* sizes, const double* scales,
+                      Matrix x) override {
+    kernels::add_correction(stream_, single, sizes, scales, x);
+  }
 
   void factor_panel(Matrix a, Pivots pivots) override;
   void swap_rows(Matrix a, Pivots pivots) override {
@@ -116,10 +133,15 @@ class StreamQueue : public Queue {
   }
   void solve_triangular_roughly(Matrix lu, Triangle triangle, Transpose transpose,
                                 Matrix x) override {
-    substitute(lu, triangle, transpose, x, tuning.experiment[13] == 0);
+    substitute(lu, triangle, transpose, x, true);
   }
 
  private:
+  void run_on(CUstream stream, int multiprocessors) noexcept {
+    stream_.handle = stream;
+    products_.follow_stream(multiprocessors);
+  }
+
   void substitute(Matrix lu, Triangle triangle, Transpose transpose, Matrix x, bool rough);
   // Factors the leaf at the top left of `a`, and gives its width: zero if it is too tall.
   int64_t factor_leaf(Matrix a, Pivots pivots);
@@ -139,10 +161,11 @@ class StreamQueue : public Queue {
 
   OwnedStream owner_;
   const Hardware& hardware_;
+  std::optional<Partition> partition_;
   kernels::Stream stream_;
   Products products_;
-  Scratch integers_{owner_.get()};
-  Scratch mail_{owner_.get()};
+  Scratch integers_{stream_.handle};
+  Scratch mail_{stream_.handle};
   uint32_t next_tag_ = 1;
 };
 
@@ -168,7 +191,7 @@ void StreamQueue::transfer(Matrix source, Matrix destination) {
 
 int64_t StreamQueue::factor_leaf(Matrix a, Pivots pivots) {
   const bool clusters = tuning.panel_path == PanelPath::best;
-  const Leaf in_cluster = leaf_for(a.rows, clusters ? knob(4, hardware_.cluster_blocks) : 0, true);
+  const Leaf in_cluster = leaf_for(a.rows, clusters ? hardware_.cluster_blocks : 0, true);
   const Leaf leaf =
       in_cluster.blocks > 0
           ? in_cluster
@@ -205,10 +228,13 @@ void StreamQueue::factor_panel(Matrix a, Pivots pivots) {
 void StreamQueue::substitute(Matrix lu, Triangle triangle, Transpose transpose, Matrix x,
                              bool rough) {
   if (x.empty()) return;
-  if (x.columns > knob(10, 8)) return products_.blas().solve_triangular(lu, triangle, transpose, x);
+  constexpr int64_t most_in_pairs = 32;  // with more, cuBLAS is faster on an H100
+  if (x.columns > most_in_pairs)
+    return products_.blas().solve_triangular(lu, triangle, transpose, x);
   const bool plain = transpose == Transpose::none;
   const bool upper = triangle == Triangle::upper;
   const kernels::TriangleShape shape{upper == plain, !upper, transpose == Transpose::conjugate,
+
                                      rough};
   for (int64_t left = 0; left < x.columns; left += kernels::substitution_columns) {
     kernels::substitute(
@@ -220,8 +246,8 @@ void StreamQueue::substitute(Matrix lu, Triangle triangle, Transpose transpose, 
 
 }  // namespace
 
-std::unique_ptr<Queue> queue_on(OwnedStream stream, const Hardware& hardware, int multiprocessors) {
-  return std::make_unique<StreamQueue>(std::move(stream), hardware, multiprocessors);
+std::unique_ptr<Queue> queue_on(OwnedStream stream, const Hardware& hardware) {
+  return std::make_unique<StreamQueue>(std::move(stream), hardware);
 }
 
 std::unique_ptr<Event> make_event() { return std::make_unique<StreamEvent>(); }

@@ -7,7 +7,8 @@ namespace towline::cuda {
 
 class Scratch : Immovable {
  public:
-  explicit Scratch(CUstream stream) : stream_(stream) {}
+  // It follows the variable, which must outlive it.
+  explicit Scratch(const CUstream& stream) : stream_(stream) {}
   ~Scratch() { release(); }
 
   // What it held is lost if it must grow, and new memory holds zeros.
@@ -32,7 +33,7 @@ class Scratch : Immovable {
   }
 
  private:
-  CUstream stream_;
+  const CUstream& stream_;
   CUdeviceptr address_ = 0;
   size_t bytes_ = 0;
 };

@@ -11,9 +11,12 @@
 namespace towline::cuda {
 namespace {
 
-#define TOWLINE_CUSOLVER_FUNCTIONS(each)                                                          \
-  each(cusolverDnCreate) each(cusolverDnDestroy) each(cusolverDnSetStream) each(cusolverDnXgetrf) \
-      each(cusolverDnXgetrf_bufferSize)
+#define TOWLINE_CUSOLVER_FUNCTIONS(each) \
+  each(cusolverDnCreate);                \
+  each(cusolverDnDestroy);               \
+  each(cusolverDnSetStream);             \
+  each(cusolverDnXgetrf);                \
+  each(cusolverDnXgetrf_bufferSize)
 
 struct Cusolver {
   Cusolver()
@@ -22,11 +25,11 @@ struct Cusolver {
             {"libnvJitLink.so.13", "libcublasLt.so.13", "libcublas.so.13", "libcusparse.so.12"},
             [this](const platform::Library& library) {
               const char* missing = nullptr;
-              TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_FIND_FUNCTION)
+              TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_FIND_FUNCTION);
               return missing;
             })) {}
 
-  TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_DECLARE_FUNCTION)
+  TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
   Found found;
 };
 
