@@ -1,0 +1,179 @@
+// What every call shares: exceptions, options and reports. Part of <towline.hpp>.
+#ifndef TOWLINE_CALL_HPP
+#define TOWLINE_CALL_HPP
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+#include "../towline.h"
+#include "view.hpp"
+
+namespace towline {
+inline namespace v0 {
+
+// Any status but TOW_OK. what() is the library's message.
+class Error : public std::runtime_error {
+ public:
+  Error(tow_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  tow_status status() const noexcept { return status_; }
+  const char* status_name() const noexcept { return tow_status_name(status_); }
+
+ private:
+  tow_status status_;
+};
+
+// A wrong shape, type or value, a NaN or an infinity.
+class ArgumentError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The matrix is singular, or the solution overflows.
+class LinAlgError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The device cannot be used, is full, or no longer holds the data.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The outputs have been written, but may be inaccurate. Thrown unless Options::on_warning is set.
+class AccuracyWarning : public Error {
+ public:
+  using Error::Error;
+};
+
+// Where an operation ran, how and why.
+struct Report {
+  tow_status status;
+  std::string device;
+  std::string method;
+  std::string reason;
+  double seconds;
+  double rcond;  // NaN if there is no estimate
+  int64_t refinement_steps;
+};
+
+enum class Precision : tow_precision {
+  automatic = TOW_PRECISION_AUTO,
+  full = TOW_PRECISION_FULL,
+  mixed = TOW_PRECISION_MIXED
+};
+
+enum class Check : tow_check { full = TOW_CHECK_FULL, none = TOW_CHECK_NONE };
+
+// Fields are only ever added at the end, so designated initializers keep working.
+struct Options {
+  std::string device{};           // empty: the context's
+  tow_context context = nullptr;  // takes a Context; null: this thread's default
+  Precision precision = Precision::automatic;
+  Check check = Check::full;
+  bool overwrite_a = false;
+  void* stream = nullptr;  // the CUDA stream that produced the device arrays
+  // Receives the fraction done. If it throws, the call is cancelled and that exception passed on.
+  std::function<void(double)> progress{};
+  std::function<void(const AccuracyWarning&)> on_warning{};
+};
+
+namespace detail {
+
+// Throws for an error, and passes any other status on.
+inline tow_status check(tow_status status) {
+  if (status >= 0) return status;
+  switch (status) {
+    case TOW_ERROR_ARGUMENT:
+    case TOW_ERROR_SHAPE:
+    case TOW_ERROR_TYPE:
+    case TOW_ERROR_NOT_FINITE:
+      throw ArgumentError(status, tow_last_error());
+    case TOW_ERROR_SINGULAR:
+    case TOW_ERROR_OVERFLOW:
+      throw LinAlgError(status, tow_last_error());
+    case TOW_ERROR_HANDLE:
+    case TOW_ERROR_OUT_OF_MEMORY:
+    case TOW_ERROR_DEVICE:
+    case TOW_ERROR_DEVICE_LOST:
+      throw DeviceError(status, tow_last_error());
+    default:
+      throw Error(status, tow_last_error());
+  }
+}
+
+// Calls function(const tow_options*). No exception ever crosses the library.
+template <class Function>
+void call(const Options& options, const Function& function) {
+  struct Relay {
+    const Options& options;
+    std::exception_ptr thrown;
+  } relay{options, nullptr};
+  tow_options raw = TOW_OPTIONS_INIT;
+  raw.flags = options.overwrite_a ? uint32_t{TOW_OVERWRITE_A} : 0;
+  raw.device = options.device.empty() ? nullptr : options.device.c_str();
+  raw.stream = options.stream;
+  raw.precision = static_cast<tow_precision>(options.precision);
+  raw.check = static_cast<tow_check>(options.check);
+  if (options.progress) {
+    raw.progress_data = &relay;
+    raw.progress = [](double fraction, void* data) noexcept -> int32_t {
+      Relay& self = *static_cast<Relay*>(data);
+      try {
+        if (!self.thrown) self.options.progress(fraction);
+      } catch (...) {
+        self.thrown = std::current_exception();
+      }
+      return self.thrown ? 1 : 0;
+    };
+  }
+  const tow_status status = function(&raw);
+  if (relay.thrown) std::rethrow_exception(relay.thrown);
+  if (check(status) == TOW_OK) return;
+  if (!options.on_warning) throw AccuracyWarning(status, tow_last_error());
+  options.on_warning(AccuracyWarning(status, tow_last_error()));
+}
+
+struct Release {
+  void operator()(tow_context handle) const { tow_context_release(handle); }
+  void operator()(tow_buffer handle) const { tow_free(handle); }
+  void operator()(tow_factorization handle) const { tow_factorization_release(handle); }
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
+
+// Calls function(Handle*, const tow_options*), and owns the handle even if a warning is thrown.
+template <class Handle, class Function>
+Owned<Handle> make(const Options& options, const Function& function) {
+  Owned<Handle> owned;
+  call(options, [&](const tow_options* raw) {
+    Handle handle = nullptr;
+    const tow_status status = function(&handle, raw);
+    owned.reset(handle);
+    return status;
+  });
+  return owned;
+}
+
+}  // namespace detail
+
+// The report of this thread's latest operation. Before the first, its device is empty.
+inline Report last_report() {
+  tow_report raw = TOW_REPORT_INIT;
+  detail::check(tow_last_report(&raw));
+  return {raw.status,  raw.device, raw.method,          raw.reason,
+          raw.seconds, raw.rcond,  raw.refinement_steps};
+}
+
+}  // namespace v0
+}  // namespace towline
+
+#endif

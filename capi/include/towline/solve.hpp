@@ -1,0 +1,131 @@
+// Linear systems. Part of <towline.hpp>.
+#ifndef TOWLINE_SOLVE_HPP
+#define TOWLINE_SOLVE_HPP
+
+#include <complex>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "call.hpp"
+#include "memory.hpp"
+
+namespace towline {
+inline namespace v0 {
+
+enum class Transpose : tow_transpose {
+  none = TOW_NO_TRANSPOSE,
+  transpose = TOW_TRANSPOSE,
+  adjoint = TOW_CONJUGATE_TRANSPOSE
+};
+
+namespace detail {
+
+// Room for the solution, of the same kind as b and in the same place.
+template <class B, std::enable_if_t<is_eigen<B>, int> = 0>
+auto like(const B& b) {
+  typename B::PlainObject x;
+  x.resize(b.rows(), b.cols());
+  return x;
+}
+
+template <class B, std::enable_if_t<is_range<const B>, int> = 0>
+auto like(const B& b) {
+  return std::vector<std::remove_const_t<ElementOf<const B>>>(std::size(b));
+}
+
+template <class T>
+Array<T> like(const Array<T>& b) {
+  const tow_array view = b.view().get();
+  Options options;
+  if (view.memory == TOW_MEMORY_DEVICE) options.device = "cuda:" + std::to_string(view.device);
+  return Array<T>(b.shape(), static_cast<Memory>(view.memory), Order::row_major, options);
+}
+
+}  // namespace detail
+
+// Solves a x = b. x is written last, and not after an error, so it may be b.
+inline void solve(const View& a, const View& b, const View& x, const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_solve(options.context, &a.get(), &b.get(), &x.get(), raw);
+  });
+}
+
+// Returns x: an Eigen object or an Array if b is one, and otherwise a std::vector.
+template <class B>
+auto solve(const View& a, const B& b, const Options& options = {}) -> decltype(detail::like(b)) {
+  auto x = detail::like(b);
+  towline::solve(a, b, x, options);
+  return x;
+}
+
+// The determinant, as sign * exp(logabsdet).
+template <class T>
+struct Slogdet {
+  T sign;
+  double logabsdet;
+};
+
+// LU factors, kept on the device that made them. Many threads may use one at once.
+class Factorization {
+ public:
+  // With overwrite_a the factors may borrow a, which must then be left alone while they live.
+  explicit Factorization(const View& a, const Options& options = {})
+      : handle_(detail::make<tow_factorization>(
+            options, [&](tow_factorization* made, const tow_options* raw) {
+              return tow_factor(options.context, &a.get(), made, raw);
+            })) {}
+
+  operator tow_factorization() const { return handle_.get(); }
+
+  void solve(const View& b, const View& x, Transpose transpose = Transpose::none,
+             const Options& options = {}) const {
+    detail::call(options, [&](const tow_options* raw) {
+      return tow_factorization_solve(*this, static_cast<tow_transpose>(transpose), &b.get(),
+                                     &x.get(), raw);
+    });
+  }
+
+  template <class B>
+  auto solve(const B& b, Transpose transpose = Transpose::none, const Options& options = {}) const
+      -> decltype(detail::like(b)) {
+    auto x = detail::like(b);
+    solve(b, x, transpose, options);
+    return x;
+  }
+
+  // Estimates the reciprocal of the condition number in the 1-norm.
+  double rcond() const {
+    double result = 0;
+    rcond(View::of_scalar(result));
+    return result;
+  }
+
+  void rcond(const View& result) const {
+    detail::check(tow_factorization_rcond(*this, &result.get(), nullptr));
+  }
+
+  // T is the matrix's element type.
+  template <class T>
+  Slogdet<T> slogdet() const {
+    Slogdet<T> result{};
+    slogdet(View::of_scalar(result.sign), View::of_scalar(result.logabsdet));
+    return result;
+  }
+
+  void slogdet(const View& sign, const View& logabsdet) const {
+    detail::check(tow_factorization_slogdet(*this, &sign.get(), &logabsdet.get(), nullptr));
+  }
+
+ private:
+  detail::Owned<tow_factorization> handle_;
+};
+
+inline Factorization factor(const View& a, const Options& options = {}) {
+  return Factorization(a, options);
+}
+
+}  // namespace v0
+}  // namespace towline
+
+#endif
