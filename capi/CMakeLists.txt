@@ -5,13 +5,25 @@ target_compile_definitions(towline_capi PRIVATE TOWLINE_VERSION="${PROJECT_VERSI
 target_link_libraries(towline_capi PUBLIC towline_core)
 
 add_library(towline SHARED)
-target_include_directories(towline PUBLIC include)
+add_library(Towline::towline ALIAS towline)
+target_include_directories(towline PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(towline PRIVATE towline_capi)
-# nodelete: worker threads and CUDA's exit handlers must never outlive their code.
-target_link_options(towline PRIVATE
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/towline.map" "LINKER:-z,nodelete")
-if(NOT TOWLINE_SANITIZE)
-  target_link_options(towline PRIVATE "LINKER:-z,defs")
+if(WIN32)
+  set_target_properties(towline PROPERTIES PREFIX "")
+  if(MINGW)
+    # Callers then need none of MinGW's run-time DLLs.
+    target_link_options(towline PRIVATE -static)
+  endif()
+else()
+  # nodelete: worker threads and CUDA's exit handlers must never outlive their code.
+  target_link_options(towline PRIVATE
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/towline.map" "LINKER:-z,nodelete")
+  if(NOT TOWLINE_SANITIZE)
+    target_link_options(towline PRIVATE "LINKER:-z,defs")
+  endif()
+  set_target_properties(towline PROPERTIES
+    SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/towline.map)
 endif()
-set_target_properties(towline PROPERTIES
-  SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/towline.map)
+
+add_executable(towline-info info/main.c)
+target_link_libraries(towline-info PRIVATE towline)

@@ -1,6 +1,13 @@
+if(WIN32)
+  set(system windows)
+else()
+  set(system posix)
+endif()
+
 add_library(towline_core STATIC
   base/array.cpp base/matrix.cpp
-  platform/library.cpp platform/memory.cpp platform/process.cpp platform/workers.cpp
+  platform/memory.cpp platform/process.cpp platform/workers.cpp
+  platform/${system}/library.cpp platform/${system}/memory.cpp platform/${system}/process.cpp
   backend/cpu/blas.cpp backend/cpu/device.cpp backend/cpu/lu.cpp backend/cpu/queue.cpp
   runtime/arrival.cpp runtime/buffers.cpp runtime/call.cpp runtime/choice.cpp runtime/context.cpp
   runtime/job.cpp runtime/pins.cpp runtime/placement.cpp runtime/pool.cpp runtime/ring.cpp
@@ -10,6 +17,10 @@ add_library(towline_core STATIC
 target_include_directories(towline_core PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
 target_compile_options(towline_core PRIVATE -fopenmp-simd -fno-math-errno -fvisibility=hidden)
+if(WIN32)
+  target_compile_definitions(towline_core PUBLIC TOW_BUILDING_LIBRARY)
+  target_compile_definitions(towline_core PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
+endif()
 find_package(Threads REQUIRED)
 target_link_libraries(towline_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -22,14 +33,3 @@ if(TOWLINE_CUDA)
 else()
   target_sources(towline_core PRIVATE backend/cuda/absent.cpp)
 endif()
-
-# The CPU back end opens its own copy of OpenBLAS, under a name that no one else looks for.
-if(NOT TOWLINE_OPENBLAS)
-  find_package(Python REQUIRED COMPONENTS Interpreter)
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import scipy_openblas32 as o; print(o.get_lib_dir())"
-    OUTPUT_VARIABLE openblas_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  find_library(TOWLINE_OPENBLAS scipy_openblas PATHS ${openblas_folder} NO_DEFAULT_PATH REQUIRED
-    DOC "The library of the scipy-openblas32 package")
-endif()
-configure_file(${TOWLINE_OPENBLAS} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtowline_blas.so COPYONLY)

@@ -1,5 +1,5 @@
 ! Towline for Fortran 2018. Compile this file alone, with your program's compiler and flags, and
-! link with -ltowline. It includes the other files of this folder. Programs `use towline`.
+! link with -ltowline. Programs `use towline`.
 include "towline_c.f90"
 include "towline_core.f90"
 

@@ -38,3 +38,17 @@ foreach(source IN LISTS sources)
 endforeach()
 add_custom_target(towline_python_sources DEPENDS ${staged})
 add_dependencies(towline_python towline_python_sources)
+
+# The wheel installs into the package's folder, which is then a prefix like any other.
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+set_target_properties(towline_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+install(TARGETS towline_python DESTINATION . ${in_wheel})
+install(FILES ${sources} DESTINATION . ${in_wheel})
+# A wheel holds no symbolic links, but the linker follows this too.
+file(CONFIGURE OUTPUT libtowline.so CONTENT "INPUT(libtowline.so.0)\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libtowline.so DESTINATION lib ${in_wheel})
+if(cuda_problem)
+  # pip shows nothing of a build that succeeds, so importing the package repeats the warning.
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/without_cuda.txt "${cuda_warning}")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/without_cuda.txt DESTINATION . ${in_wheel})
+endif()

@@ -15,7 +15,11 @@
 #define TOW_VERSION_PATCH 0
 
 #ifndef TOW_API
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(TOW_BUILDING_LIBRARY)
+#define TOW_API __declspec(dllexport)
+#elif defined(_WIN32)
+#define TOW_API __declspec(dllimport)
+#elif defined(__GNUC__)
 #define TOW_API __attribute__((visibility("default")))
 #else
 #define TOW_API

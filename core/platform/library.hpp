@@ -32,6 +32,9 @@ class Library {
   void* handle_ = nullptr;
 };
 
+// The name of a library's file, such as libtowline.so or towline.dll for "towline".
+std::string library_file(const std::string& stem);
+
 // The folder of the file that holds this code.
 const std::string& own_folder();
 

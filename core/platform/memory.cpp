@@ -1,7 +1,5 @@
 #include "core/platform/memory.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,24 +7,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "core/base/fault.hpp"
-
 namespace towline::platform {
-
-std::byte* map_pages(int64_t bytes) {
-  if (fault_point()) return nullptr;
-  void* const pages =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) return nullptr;
-  madvise(pages, bytes, MADV_HUGEPAGE);
-  return static_cast<std::byte*>(pages);
-}
-
-void unmap_pages(std::byte* pages, int64_t bytes) { munmap(pages, bytes); }
-
-void withhold_from_children(std::byte* pages, int64_t bytes) {
-  madvise(pages, bytes, MADV_DONTFORK);
-}
 
 void copy_for_device(Matrix source, Matrix destination) {
 #if defined(__SSE2__)

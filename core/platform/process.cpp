@@ -1,97 +1,17 @@
+// What every operating system shares. The rest is in posix/ and windows/.
 #include "core/platform/process.hpp"
 
-#include <pthread.h>
-#include <sched.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
-#include <chrono>
-#include <csignal>
-#include <cstdio>
 #include <cstdlib>
-#include <memory>
-#include <thread>
+
+#include "core/platform/patience.hpp"
 
 namespace towline::platform {
-namespace {
-
-constexpr std::chrono::microseconds nap{200};
-
-pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
-std::atomic<int> forks{0};
-std::atomic<int> forks_waiting{0};
-std::atomic<int> fork_delays{0};
-constinit Turnstile finalised;
-
-void lock() { pthread_mutex_lock(&process_mutex); }
-void unlock() { pthread_mutex_unlock(&process_mutex); }
-
-template <class Condition>
-void wait_up_to(std::chrono::seconds patience, const Condition& holds) {
-  const auto end = std::chrono::steady_clock::now() + patience;
-  while (!holds() && std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(nap);
-}
-
-void before_fork() {
-  ++forks_waiting;
-  // Bounded, because a thread that is loading a library may need a lock that fork has taken.
-  wait_up_to(std::chrono::seconds(10), [] { return fork_delays == 0; });
-  lock();
-}
-
-void after_fork_in_parent() {
-  unlock();
-  --forks_waiting;
-}
-
-void after_fork_in_child() {
-  ++forks;
-  forks_waiting = 0;
-  fork_delays = 0;
-  unlock();
-}
-
-[[gnu::constructor]] void watch_forks() {
-  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-}
-
-[[gnu::destructor]] void finalise() { finalised.close(); }
-
-// The control group's limit in cores, or 0.
-int core_quota() {
-  std::FILE* const file = std::fopen("/sys/fs/cgroup/cpu.max", "re");
-  if (file == nullptr) return 0;
-  std::array<char, 64> line{};
-  const bool read = std::fgets(line.data(), line.size(), file) != nullptr;
-  std::fclose(file);
-  char* rest = nullptr;
-  const int64_t quota = std::strtoll(line.data(), &rest, 10);
-  const int64_t period = std::strtoll(rest, nullptr, 10);
-  return read && quota > 0 && period > 0 ? static_cast<int>((quota + period - 1) / period) : 0;
-}
-
-}  // namespace
-
-ProcessLock::ProcessLock() { lock(); }
-ProcessLock::~ProcessLock() { unlock(); }
-
-ForkDelay::ForkDelay() {
-  for (++fork_delays; forks_waiting > 0; ++fork_delays) {
-    --fork_delays;
-    std::this_thread::sleep_for(nap);
-  }
-}
-
-ForkDelay::~ForkDelay() { --fork_delays; }
-
-int fork_generation() { return forks; }
 
 void Turnstile::forget_parents_threads() {
-  if (generation_ == forks) return;
+  if (generation_ == fork_generation()) return;
   const ProcessLock guard;
-  if (generation_ != forks) inside_ = 0;
-  generation_ = forks.load();
+  if (generation_ != fork_generation()) inside_ = 0;
+  generation_ = fork_generation();
 }
 
 int Turnstile::enter() {
@@ -109,72 +29,14 @@ void Turnstile::close() {
   wait_up_to(std::chrono::seconds(5), [this] { return inside_ == 0; });
 }
 
-Turnstile& until_finalised() { return finalised; }
+Turnstile& until_finalised() {
+  static constinit Turnstile finalised;
+  return finalised;
+}
 
 const char* environment(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): read only
   return value != nullptr && *value != '\0' ? value : nullptr;
-}
-
-int machine_cores() { return std::max(1, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))); }
-
-int usable_cores() {
-  cpu_set_t allowed;
-  const bool known = sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0;
-  const int cores = known ? CPU_COUNT(&allowed) : machine_cores();
-  const int quota = core_quota();
-  return quota > 0 ? std::min(cores, quota) : cores;
-}
-
-NeutralThread::NeutralThread() {
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
-  std::fegetenv(&environment_);
-  std::fesetenv(FE_DFL_ENV);
-}
-
-NeutralThread::~NeutralThread() {
-  std::fesetenv(&environment_);
-  pthread_setcancelstate(cancel_state_, nullptr);
-}
-
-bool start_thread(std::function<void()> body) {
-  using Body = std::function<void()>;
-  auto owned = std::make_unique<Body>(std::move(body));
-  const auto run = [](void* argument) -> void* {
-    pthread_setname_np(pthread_self(), "towline");
-    const std::unique_ptr<Body> work(static_cast<Body*>(argument));
-    (*work)();
-    return nullptr;
-  };
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, nullptr, run, owned.get()) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (!started) return false;
-  std::ignore = owned.release();
-  pthread_detach(thread);
-  return true;
-}
-
-void on_one_core(const std::function<void()>& body) {
-  struct Confinement : Immovable {
-    cpu_set_t before{};
-    bool confined = false;
-    ~Confinement() {
-      if (confined) sched_setaffinity(0, sizeof before, &before);
-    }
-  } state;
-  if (const int core = sched_getcpu();
-      core >= 0 && sched_getaffinity(0, sizeof state.before, &state.before) == 0) {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(core, &one);
-    state.confined = sched_setaffinity(0, sizeof one, &one) == 0;
-  }
-  body();
 }
 
 }  // namespace towline::platform

@@ -80,7 +80,7 @@ class NeutralThread : Immovable {
 
  private:
   std::fenv_t environment_{};
-  int cancel_state_ = 0;
+  int state_ = 0;  // the thread's cancel state, or on Windows its vector unit's modes and flags
 };
 
 // Starts a thread that receives no signal and is never joined. False if the system has none left.

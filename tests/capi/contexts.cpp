@@ -1,6 +1,4 @@
 // Contexts, and the choice of device.
-#include <sched.h>
-
 #include <thread>
 
 #include "tests/support/cases.hpp"
@@ -20,11 +18,9 @@ TEST_CASE("a context's defaults are auto, no limit and at most the process's cor
   tow_context context = nullptr;
   if (GENERATE(false, true)) REQUIRE(ok(tow_context_create(&context, nullptr)));
   const tow_context_info info = describe(context);
-  cpu_set_t cores;
-  REQUIRE(sched_getaffinity(0, sizeof cores, &cores) == 0);
   CHECK(std::string(info.device) == "auto");
   CHECK(info.memory_limit == 0);
-  CHECK((info.threads >= 1 && info.threads <= CPU_COUNT(&cores)));
+  CHECK((info.threads >= 1 && info.threads <= allowed_cores()));
   CHECK(ok(tow_context_release(context)));
 }
 

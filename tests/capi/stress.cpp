@@ -1,8 +1,4 @@
 // Many threads make many small calls of every kind, and memory stays flat.
-#include <malloc.h>
-
-#include <barrier>
-
 #include "tests/support/cases.hpp"
 #include "tests/support/driver.hpp"
 
@@ -74,7 +70,7 @@ int64_t host_memory_in_use() {
   if (__sanitizer_get_current_allocated_bytes != nullptr) {
     return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
   }
-  malloc_trim(0);  // each thread's arena keeps pages that have been freed
+  trim_heap();
   return resident_bytes();
 }
 
@@ -98,7 +94,7 @@ TEST_ON_EACH_DEVICE("16 threads make 100000 mixed calls in flat memory", "[alone
   // Taken while every thread stands still: once the pools are warm, and at the end.
   std::vector<Usage> with_pools;
   std::vector<Usage> without_pools;
-  std::barrier pause(threads);
+  Barrier pause(threads);
   std::vector<std::string> failures(threads);
   failures_among_threads(threads, [&](int thread) {
     const Caller caller(thread, device, context);

@@ -41,6 +41,10 @@ target_sources(fortran_optimised PRIVATE
 target_compile_options(fortran_optimised PRIVATE -O3 -flto)
 target_link_options(fortran_optimised PRIVATE -O3 -flto)
 
+add_executable(fortran_fixed_form fixed_form.f)
+target_link_libraries(fortran_fixed_form PRIVATE checks)
+set_source_files_properties(fixed_form.f PROPERTIES COMPILE_OPTIONS -std=legacy)
+
 # Run by test_without_stat.py.
 add_executable(without_stat without_stat.f90)
 target_link_libraries(without_stat PRIVATE checks)

@@ -1,7 +1,7 @@
 ! Built with -ffpe-trap=invalid,zero,overflow.
 program traps
-  use, intrinsic :: ieee_arithmetic, only: ieee_get_halting_mode, ieee_positive_inf, ieee_usual, &
-    ieee_value
+  use, intrinsic :: ieee_arithmetic, only: ieee_get_halting_mode, ieee_positive_inf, &
+    ieee_set_halting_mode, ieee_usual, ieee_value
   use checks
   use towline
   implicit none (type, external)
@@ -19,6 +19,7 @@ contains
     real(dp) :: y(2), bad(2, 2), rcond
     type(tow_factorization) :: lu
     logical :: halting(size(ieee_usual))
+    call ieee_set_halting_mode(ieee_usual, .true.)  ! flang has no such option
     allocate (parts(n, n), x(n, 1))
     call random_number(parts)
     a = cmplx(parts, transpose(parts)**2, dp) * 1e100_dp

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.source
 ROOT = Path(__file__).resolve().parents[2]
 SUFFIXES = {".c", ".h", ".cpp", ".hpp", ".cu", ".cuh", ".i"}
 CUDA = re.compile(r"cu(da|blas|solver|sparse|Complex|b/)|nv|thrust/|cooperative_groups|mma\.h")
-SYSTEM = re.compile(r"sys/|linux/|(unistd|dlfcn|link|pthread|sched|fcntl|windows)\.h")
+SYSTEM = re.compile(r"sys/|linux/|(unistd|dlfcn|link|pthread|sched|fcntl|windows|process)\.h")
 
 # What each folder may include besides itself and the C and C++ libraries. The first match counts.
 BASE = ("towline.h", "core/base/")
@@ -28,9 +28,9 @@ ALLOWED = {
     "core/ops/": (*BACKEND, "core/runtime/"),
     "kernels/": (*BASE, "<cuda>"),
     "bindings/": ("towline.h", "<system>"),
-    "examples/": ("towline.h", "<system>"),
+    "examples/": ("towline.h", "towline.hpp", "<system>"),
     "tests/core/": ("towline.h", "core/", "kernels/", "tests/support/", "<system>"),
-    "tests/": ("towline.h", "<system>"),
+    "tests/": ("towline.h", "towline.hpp", "<system>"),
 }
 # Implementations, which being allowed their interface does not open.
 PRIVATE = ("core/backend/cpu/", "core/backend/cuda/")
@@ -45,7 +45,7 @@ def target_of(source, name):
         return "<cuda>"
     if SYSTEM.match(name):
         return "<system>"
-    return name if name == "towline.h" else None
+    return name if name in ("towline.h", "towline.hpp") else None
 
 
 def is_allowed(source, name):

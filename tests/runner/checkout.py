@@ -12,7 +12,8 @@ from lint import lint_jobs, tidy_jobs
 from suites import SUITES, Build, environment_for
 
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
-STAGES = (*SUITES, "layout", "lint", "tidy", *SANITIZERS)
+STAGES = (*SUITES, "packages", "layout", "lint", "tidy", *SANITIZERS)
+SLOW_STAGES = ("windows", "release")
 SANITIZER_SETTINGS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1:detect_stack_use_after_return=1",
     "UBSAN_OPTIONS": "print_stacktrace=1",
@@ -54,19 +55,34 @@ def sanitizer_jobs(name: str, folder: Path) -> Iterator[Job]:
         yield build.pytest_job(f"process/{file.stem}", [], file)
 
 
+def windows_jobs() -> Iterator[Job]:
+    folder = ROOT / "build/windows"
+    build = Build(folder, set_up(folder, "--windows"))
+    build.has_gpu = False
+    yield from build.pytest_suite("windows")
+
+
+def release_jobs(build: Build) -> Iterator[Job]:
+    if subprocess.run([ROOT / "packaging/release"]).returncode != 0:
+        raise SystemExit("The release build failed.\n0 passed, 1 failed")
+    yield from build.pytest_suite("packages/slow")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/run", description=__doc__)
     add = parser.add_argument
-    add("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
+    add("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES + SLOW_STAGES))
+    add("--slow", action="store_true", help=f"add the stages {' and '.join(SLOW_STAGES)}")
     add("--bundle", type=Path, metavar="DIR", help="run nothing; make a bundle for a GPU node")
     add("--release", action="store_true", help="build for every supported GPU")
     add("--cuda", choices=("auto", "wheels", "off"), default="auto", help="as packaging/setup")
     add("--build", type=Path, metavar="DIR", help="default: build/dev, or build/release")
     add_options(parser, timeout=900, deadline=7200)
     options = parser.parse_args()
-    stages = options.stages or STAGES
-    if unknown := set(stages) - set(STAGES):
-        parser.error(f"no such stage: {', '.join(unknown)}; choose from {', '.join(STAGES)}")
+    known = STAGES + SLOW_STAGES
+    stages = [*(options.stages or STAGES), *SLOW_STAGES * options.slow]
+    if unknown := set(stages) - set(known):
+        parser.error(f"no such stage: {', '.join(unknown)}; choose from {', '.join(known)}")
     folder = (options.build or ROOT / "build" / ("release" if options.release else "dev")).resolve()
     flags = ["--cuda", options.cuda, *["--release"] * options.release]
 
@@ -78,7 +94,7 @@ def main() -> int:
         return 0
 
     runner = Runner(options)
-    if plain := [stage for stage in stages if stage not in SANITIZERS]:
+    if plain := [stage for stage in stages if stage not in (*SANITIZERS, *SLOW_STAGES)]:
         flags += ["--no-build"] * (set(plain) <= {"lint", "tidy"})
         build = Build(folder, set_up(folder, *flags))
         linters = {"lint": lint_jobs, "tidy": tidy_jobs}
@@ -86,6 +102,12 @@ def main() -> int:
     for name in SANITIZERS:
         if name in stages:
             runner.run({name: sanitizer_jobs(name, folder.with_name(f"{folder.name}-{name}"))})
+    if "windows" in stages:
+        runner.run({"windows": windows_jobs()})
+    if "release" in stages:
+        build = Build(folder, set_up(folder, *flags, "--no-build"))
+        build.has_gpu = False
+        runner.run({"release": release_jobs(build)})
     return runner.finish()
 
 

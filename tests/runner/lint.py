@@ -46,7 +46,8 @@ def tidy_jobs(build: Build) -> Iterator[Job]:
     unities = [Path(entry["file"]) for entry in commands if "/Unity/" in entry["file"]]
     united = "".join(unity.read_text() for unity in unities)
     units = {unity.parents[1].stem: unity for unity in unities}
-    for name in project_files("*.c", "*.cpp", ":!tests/support/catch_main.cpp"):
+    others = (":!tests/support/catch_main.cpp", ":!*windows*", ":!tests/packages")
+    for name in project_files("*.c", "*.cpp", *others):
         needs_cuda = name.startswith("core/backend/cuda/") and not build.has_cuda
         if f'/{name}"' not in united and not needs_cuda:
             units[name] = ROOT / name

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jobs import ROOT, Job, Tally
 
-SUITES = ("core", "capi", "process", "python", "fortran", "examples", "bench")
+SUITES = ("core", "capi", "cpp", "process", "python", "fortran", "examples", "bench")
 # Starting a GPU costs a process about a second, but a crash takes its other cases with it.
 CASES_IN_A_JOB = 6
 PYTEST_FOUND_NO_TESTS = 5
@@ -175,7 +175,7 @@ class Build:
             yield self.job(program.name, program)
 
     def jobs(self, suite: str) -> Iterator[Job]:
-        if suite in ("core", "capi"):
+        if suite in ("core", "capi", "cpp"):
             yield from self.catch_suite(suite)
         elif suite == "fortran":
             yield from self.programs("fortran_*")

@@ -1,6 +1,6 @@
 #include "tests/support/driver.hpp"
 
-#include <dlfcn.h>
+#include "tests/support/host.hpp"
 
 namespace test::cu {
 namespace {
@@ -41,8 +41,7 @@ void launch(const char* name, void* stream, void** arguments) {
 }  // namespace
 
 void* symbol(const char* name) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  void* const found = driver != nullptr ? dlsym(driver, name) : nullptr;
+  void* const found = driver_symbol(name);
   if (found == nullptr) throw std::runtime_error(std::string("the driver has no ") + name);
   return found;
 }

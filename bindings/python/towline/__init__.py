@@ -12,7 +12,7 @@ from ._errors import AccuracyWarning, DeviceError, LinAlgError
 from ._pin import Pin, pin
 from ._report import Report, last_report
 from ._solve import Factorization, factor, solve
-from ._system import Device, add_wheel_folders, devices
+from ._system import Device, add_wheel_folders, devices, repeat_build_warning
 
 __all__ = [
     "AccuracyWarning",
@@ -36,4 +36,5 @@ __all__ = [
 __version__: str = _native.tow_version()
 
 add_wheel_folders()
-del add_wheel_folders
+repeat_build_warning()
+del add_wheel_folders, repeat_build_warning

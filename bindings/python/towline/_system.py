@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from dataclasses import dataclass
 
 from . import _native
@@ -51,3 +52,11 @@ def add_wheel_folders() -> None:
             folder = os.path.join(entry, "nvidia", "cu13", "lib")
             if os.path.isdir(folder):
                 _native.tow_add_library_folder(os.fsencode(os.path.abspath(folder)))
+
+
+def repeat_build_warning() -> None:
+    """Warns if the package was built without CUDA, and no one had asked for that."""
+    note = os.path.join(os.path.dirname(__file__), "without_cuda.txt")
+    if os.path.exists(note):
+        with open(note, errors="replace") as file:
+            warnings.warn(file.read(), RuntimeWarning, stacklevel=3)

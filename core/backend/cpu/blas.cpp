@@ -40,9 +40,10 @@ void check_address_space() {
 OpenBlas load() {
   check_address_space();
   const std::string& folder = platform::own_folder();
-  std::string path = folder + "/libtowline_blas.so";
+  const std::string file = platform::library_file("towline_blas");
+  std::string path = folder + "/" + file;
   // A program that links the core statically lives in bin/.
-  if (const auto beside = folder + "/../lib/libtowline_blas.so";
+  if (const auto beside = folder + "/../lib/" + file;
       !platform::file_exists(path) && platform::file_exists(beside)) {
     path = beside;
   }
@@ -51,7 +52,8 @@ OpenBlas load() {
   // OpenBLAS starts a thread for each core that it sees while it loads.
   platform::on_one_core([&] { result.library = platform::Library::open(path, problem); });
   if (!result.library) {
-    fail(TOW_ERROR_DEVICE, "cpu: ", problem, "; keep libtowline_blas.so beside libtowline.so");
+    fail(TOW_ERROR_DEVICE, "cpu: ", problem, "; keep ", file, " beside ",
+         platform::library_file("towline"));
   }
   const auto find = [&](const std::string& name, auto*& function) {
     if (!result.library.find(("scipy_" + name).c_str(), function)) {

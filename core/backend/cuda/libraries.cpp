@@ -75,9 +75,9 @@ Found find_library(const char* name, std::initializer_list<const char*> companio
   }
   fail(TOW_ERROR_DEVICE, "cuda: ", found.passed_over.empty() ? "" : "a working ", name,
        " was not found (looked in ", places, found.passed_over.empty() ? "" : "; ",
-       found.passed_over, "); install CUDA 13's libraries, as with: pip install ",
-       "\"cuda-toolkit[cublas,cusolver,cusparse,nvjitlink]==13.*\", and outside Python set ",
-       "CUDA_HOME to the folder above their lib");
+       found.passed_over,
+       "); install it with: pip install \"towline[cuda]\", or install a CUDA 13 ",
+       "toolkit; outside Python, set CUDA_HOME to the folder above its lib");
 }
 
 }  // namespace towline::cuda

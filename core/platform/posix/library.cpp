@@ -75,6 +75,8 @@ std::string Library::path() const {
 
 void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
 
+std::string library_file(const std::string& stem) { return "lib" + stem + ".so"; }
+
 const std::string& own_folder() {
   static const auto* const folder = new std::string(find_own_folder());
   return *folder;

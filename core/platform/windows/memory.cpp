@@ -1,0 +1,19 @@
+#include "core/platform/memory.hpp"
+
+#include <windows.h>
+
+#include "core/base/fault.hpp"
+
+namespace towline::platform {
+
+std::byte* map_pages(int64_t bytes) {
+  if (fault_point()) return nullptr;
+  return static_cast<std::byte*>(
+      VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE));
+}
+
+void unmap_pages(std::byte* pages, int64_t /*bytes*/) { VirtualFree(pages, 0, MEM_RELEASE); }
+
+void withhold_from_children(std::byte* /*pages*/, int64_t /*bytes*/) {}
+
+}  // namespace towline::platform

@@ -1,0 +1,27 @@
+# A user's project, which the tests copy out of the checkout. USE names its languages.
+cmake_minimum_required(VERSION 3.18)
+project(User LANGUAGES ${USE})
+
+if(TOWLINE_GIT)
+  include(FetchContent)
+  FetchContent_Declare(Towline GIT_REPOSITORY ${TOWLINE_GIT} GIT_TAG main)
+  FetchContent_MakeAvailable(Towline)
+else()
+  find_package(Towline ${VERSION} EXACT REQUIRED)
+  # As a subproject would.
+  find_package(Towline REQUIRED)
+endif()
+
+if(C IN_LIST USE)
+  add_executable(from_C solve.c)
+  target_link_libraries(from_C PRIVATE Towline::towline)
+endif()
+if(CXX IN_LIST USE)
+  add_executable(from_CXX solve.cpp)
+  target_compile_features(from_CXX PRIVATE cxx_std_17)
+  target_link_libraries(from_CXX PRIVATE Towline::towline)
+endif()
+if(Fortran IN_LIST USE)
+  add_executable(from_Fortran solve.f90)
+  target_link_libraries(from_Fortran PRIVATE Towline::fortran)
+endif()

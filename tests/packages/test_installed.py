@@ -1,0 +1,90 @@
+"""This build, installed and then moved, as each kind of project uses it."""
+
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+import users
+from users import BUILD, ROOT, SOLVED, TOOLS, VERSION, run
+
+pytestmark = pytest.mark.source
+
+
+@pytest.fixture(scope="module")
+def prefix(shared_folder: Path) -> Path:
+    run(TOOLS / "cmake", "--install", BUILD, "--prefix", shared_folder / "first", cwd=shared_folder)
+    return (shared_folder / "first").rename(shared_folder / "moved")
+
+
+@pytest.mark.parametrize("language", ["C", "CXX", "Fortran"])
+def test_find_package_serves_a_project_of_one_language(
+    language: str, prefix: Path, folder: Path
+) -> None:
+    assert users.build_project(folder, [language], f"-DCMAKE_PREFIX_PATH={prefix}") == ""
+
+
+def test_pkg_config_is_enough_to_build_and_run(prefix: Path, folder: Path) -> None:
+    users.check_pkg_config(folder, prefix)
+
+
+def test_the_fortran_module_is_one_file(prefix: Path, folder: Path) -> None:
+    (folder / "towline.f90").write_bytes((prefix / "include/towline.f90").read_bytes())
+    link = [f"-L{prefix}/lib", "-ltowline", f"-Wl,-rpath,{prefix}/lib"]
+    run("gfortran", "towline.f90", ROOT / "tests/packages/project/solve.f90", *link, cwd=folder)
+    assert run("./a.out", cwd=folder) == SOLVED
+
+
+def test_f2py_wraps_a_routine_that_shares_the_library_with_python(
+    prefix: Path, folder: Path
+) -> None:
+    users.check_f2py(folder, BUILD / "python", prefix)
+
+
+def test_towline_info_prints_what_python_prints(prefix: Path, folder: Path) -> None:
+    info = run(prefix / "bin/towline-info", cwd=folder)
+    python = run(sys.executable, "-m", "towline", cwd=folder, PYTHONPATH=BUILD / "python")
+    assert info.startswith(f"Towline {VERSION}\n")
+    assert f"{prefix}/lib/libtowline_blas.so" in info
+    assert python.startswith(info.replace(str(prefix), str(BUILD)))
+
+
+def test_nothing_points_at_the_checkout_or_the_first_place(prefix: Path) -> None:
+    for path in prefix.rglob("*"):
+        if path.is_file():
+            data = path.read_bytes()
+            is_elf = data.startswith(b"\x7fELF")
+            text = run("readelf", "-d", path, cwd=prefix) if is_elf else data.decode("latin-1")
+            assert str(ROOT) not in text and "/first" not in text, path
+
+
+def test_the_notices_are_there(prefix: Path) -> None:
+    has_cuda = "TOWLINE_CUDA:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+    users.check_notices(users.files_in(prefix / "share"), has_cuda)
+
+
+def test_the_tarball_holds_the_installed_tree(prefix: Path, folder: Path) -> None:
+    run(TOOLS / "cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder)
+    (path,) = folder.glob(f"towline-{VERSION}-linux-*.tar.gz")
+    with tarfile.open(path) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()} - {""}
+    assert names == {str(each.relative_to(prefix)) for each in prefix.rglob("*")}
+
+
+@pytest.mark.parametrize("insist", [False, True])
+def test_a_build_that_cannot_have_cuda_warns_or_stops(insist: bool, folder: Path) -> None:
+    cmake = [TOOLS / "cmake", "-S", ROOT, "-B", ".", f"-DPython_EXECUTABLE={sys.executable}"]
+    cmake += ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={TOOLS}/ninja", *["-DTOWLINE_CUDA=ON"] * insist]
+    done = users.attempt(*cmake, cwd=folder, CUDACXX="/bin/false")
+    words = " ".join(done.stderr.split())
+    assert done.returncode == insist
+    assert ("cannot be built with CUDA" if insist else "CANNOT USE A GPU") in words
+    assert "false failed with status 1" in words
+
+
+def test_pip_builds_with_the_versions_that_are_tested() -> None:
+    project = (ROOT / "pyproject.toml").read_text()
+    pins = "".join(path.read_text() for path in ROOT.glob("packaging/requirements-*.txt")).split()
+    wanted = [pin for pin in pins if pin.startswith(("scipy-openblas32", "swig", "cuda-toolkit"))]
+    assert len(wanted) == 3
+    assert [pin for pin in wanted if f'"{pin}"' not in project] == []
