@@ -10,3 +10,7 @@ if(TOWLINE_FORTRAN)
   find_package(OpenMP REQUIRED COMPONENTS Fortran)
   target_link_libraries(example_every_gpu PRIVATE OpenMP::OpenMP_Fortran)
 endif()
+
+if(TOWLINE_CSHARP)
+  add_csharp_program(Scattering scattering/Scattering.cs)
+endif()

@@ -11,6 +11,10 @@ from users import BUILD, ROOT, SOLVED, TOOLS, VERSION, run
 pytestmark = pytest.mark.source
 
 
+def has_cuda() -> bool:
+    return "TOWLINE_CUDA:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+
+
 @pytest.fixture(scope="module")
 def prefix(shared_folder: Path) -> Path:
     run(TOOLS / "cmake", "--install", BUILD, "--prefix", shared_folder / "first", cwd=shared_folder)
@@ -59,8 +63,12 @@ def test_nothing_points_at_the_checkout_or_the_first_place(prefix: Path) -> None
 
 
 def test_the_notices_are_there(prefix: Path) -> None:
-    has_cuda = "TOWLINE_CUDA:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
-    users.check_notices(users.files_in(prefix / "share"), has_cuda)
+    users.check_notices(users.files_in(prefix / "share"), has_cuda())
+
+
+def test_nuget_serves_a_project_from_a_folder_feed(folder: Path) -> None:
+    run(TOOLS / "cmake", "--build", BUILD, "--target", "nuget", cwd=folder)
+    users.check_nuget(folder, BUILD / "nuget", has_cuda())
 
 
 def test_the_tarball_holds_the_installed_tree(prefix: Path, folder: Path) -> None:

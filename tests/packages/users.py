@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -81,3 +82,20 @@ def check_notices(read: dict[str, bytes], has_cuda: bool) -> None:
 
 def files_in(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def check_nuget(folder: Path, feed: Path, has_cuda: bool) -> None:
+    """Adds the package to a new project, publishes that, and runs it with nothing else left."""
+    with zipfile.ZipFile(feed / f"Towline.{VERSION}.nupkg") as package:
+        files = {Path(name).name: package.read(name) for name in package.namelist()}
+    check_notices(files, has_cuda)
+    assert b"<summary>" in files["Towline.xml"]
+    shutil.copytree(Path(__file__).with_name("dotnet"), folder / "project")
+    dotnet = Path(os.environ["DOTNET_ROOT"], "dotnet")
+    variables = {"HOME": folder / "home", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+    variables |= {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false"}
+    (folder / "home").mkdir()
+    publish = ["publish", "project", "--source", feed, "--disable-build-servers", "-o", "published"]
+    run(dotnet, *publish, f"-p:Wanted={VERSION}", cwd=folder, **variables)
+    shutil.rmtree(folder / "home/.nuget")
+    assert run(dotnet, "published/User.dll", cwd=folder, **variables) == SOLVED

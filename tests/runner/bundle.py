@@ -28,6 +28,7 @@ def contents(build: Path) -> Iterator[tuple[str, Path]]:
         if not NEEDS_SOURCE.search((ROOT / name).read_bytes()):
             yield name, ROOT / name
     built = [*build.glob("bin/*"), *build.glob("lib/*.so*"), *build.glob("python/**/*")]
+    built += build.glob("csharp/*")
     built = [path for path in built if path.is_file() and path.suffix != ".pyc"]
     for path in built:
         yield str(path.relative_to(build)), path
@@ -67,7 +68,7 @@ def make_bundle(build: Path, folder: Path) -> int:
     """Brings the bundle up to date, and gives its size in bytes."""
     check_destination(folder)
     wanted = {folder / name: source for name, source in contents(build)}
-    for top in ("bin", "examples", "lib", "matrices", "python", "tests"):
+    for top in ("bin", "csharp", "examples", "lib", "matrices", "python", "tests"):
         for path in (folder / top).rglob("*"):
             if path not in wanted and not path.is_dir():
                 path.unlink()

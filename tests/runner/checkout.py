@@ -39,7 +39,7 @@ def sanitizer_jobs(name: str, folder: Path) -> Iterator[Job]:
         *("--cuda", "off"),
         *(word for tests in ("core", "capi", "process") for word in ("--target", f"{tests}_tests")),
         "--",
-        *(f"-DTOWLINE_{part}=OFF" for part in ("PYTHON", "FORTRAN", "EXAMPLES")),
+        *(f"-DTOWLINE_{part}=OFF" for part in ("PYTHON", "FORTRAN", "CSHARP", "EXAMPLES")),
         f"-DTOWLINE_SANITIZE={SANITIZERS[name]}",
         "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1",
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jobs import ROOT, Job, Tally
 
-SUITES = ("core", "capi", "cpp", "process", "python", "fortran", "examples", "bench")
+SUITES = ("core", "capi", "cpp", "process", "python", "fortran", "csharp", "examples", "bench")
 # Starting a GPU costs a process about a second, but a crash takes its other cases with it.
 CASES_IN_A_JOB = 6
 PYTEST_FOUND_NO_TESTS = 5

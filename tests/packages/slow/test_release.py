@@ -82,3 +82,7 @@ def test_the_tarball_serves_each_language_on_an_old_system(folder: Path) -> None
     old = ROOT / "build/tools/compilers/x86_64-conda-linux-gnu/sysroot/lib64"
     loader = [old / "ld-2.28.so", "--library-path", f"{old}:{old.parents[2]}/lib"]
     assert "cpu: OpenBLAS" in run(*loader, prefix / "bin/towline-info", cwd=folder)
+
+
+def test_the_nuget_package_serves_a_project(folder: Path) -> None:
+    users.check_nuget(folder, DIST, has_cuda=True)

@@ -1,0 +1,70 @@
+namespace Towline;
+
+/// <summary>The precision in which a matrix is factored. All three are as accurate.</summary>
+public enum Precision
+{
+    /// <summary>Whichever is faster for the problem.</summary>
+    Auto = Native.TOW_PRECISION_AUTO,
+    /// <summary>The array's own.</summary>
+    Full = Native.TOW_PRECISION_FULL,
+    /// <summary>Single precision, with the solution refined afterwards.</summary>
+    Mixed = Native.TOW_PRECISION_MIXED,
+}
+
+/// <summary>What a solve checks.</summary>
+public enum Check
+{
+    /// <summary>Finite values, conditioning and accuracy.</summary>
+    Full = Native.TOW_CHECK_FULL,
+    /// <summary>Only shapes, types and exactly zero pivots.</summary>
+    None = Native.TOW_CHECK_NONE,
+}
+
+/// <summary>Settings for one call. Each call ignores those that do not apply to it.</summary>
+public sealed record Options
+{
+    /// <summary>"auto", "cpu", "cuda" or "cuda:1". The default is the context's. Only "auto" falls back.</summary>
+    public string? Device { get; init; }
+
+    /// <summary>The default is the one that this thread has entered, or else the process's.</summary>
+    public Context? Context { get; init; }
+
+    /// <summary>The precision in which to factor.</summary>
+    public Precision Precision { get; init; }
+
+    /// <summary>What to check.</summary>
+    public Check Check { get; init; }
+
+    /// <summary>Allows the call to work in the matrix, whose contents are then unspecified.</summary>
+    public bool OverwriteA { get; init; }
+
+    /// <summary>The CUDA stream that produced the device arrays. Without one, the call waits for the GPU.</summary>
+    public nint Stream { get; init; }
+
+    /// <summary>Receives the fraction done, on the calling thread. If it throws, the call stops.</summary>
+    public IProgress<double>? Progress { get; init; }
+
+    /// <summary>Stops the call with an <see cref="OperationCanceledException"/>.</summary>
+    public CancellationToken CancellationToken { get; init; }
+}
+
+/// <summary>Where an operation ran, how and why.</summary>
+/// <param name="Status">How it ended.</param>
+/// <param name="Device">Such as "cpu" or "cuda:0"; empty if the call failed before choosing.</param>
+/// <param name="Method">Such as "lu" or "mixed lu".</param>
+/// <param name="Reason">Why this device and this method.</param>
+/// <param name="Seconds">The length of the call.</param>
+/// <param name="Rcond">The estimated reciprocal condition number in the 1-norm, or NaN.</param>
+/// <param name="RefinementSteps">The corrections made to a mixed-precision solution.</param>
+public sealed record Report(
+    Status Status, string Device, string Method, string Reason, double Seconds, double Rcond, long RefinementSteps)
+{
+    /// <summary>Such as "cuda:0, lu, 0.21 s, rcond 3.1e-05".</summary>
+    public override string ToString()
+    {
+        string rcond = double.IsNaN(Rcond) ? "" : FormattableString.Invariant($", rcond {Rcond:0.0e+00}");
+        string seconds = Seconds.ToString(Seconds < 10 ? "g2" : "f0",
+            System.Globalization.CultureInfo.InvariantCulture);
+        return $"{Device}, {Method}, {seconds} s{rcond}";
+    }
+}
