@@ -4,6 +4,7 @@
 
 %pragma(csharp) moduleclassmodifiers = "internal unsafe class"
 %pragma(csharp) imclassclassmodifiers = "internal unsafe class"
+%typemap(csclassmodifiers) SWIGTYPE, SWIGTYPE* "internal class"
 %csconst(1);
 
 %define PASS(PARAMETER, CSHARP, PREFIX...)
@@ -33,7 +34,6 @@ PASS(tow_memory*, int*)
 /* ---- Structs ---- */
 
 %define STRUCT(TYPE)
-%ignore TYPE;
 PASS(TYPE*, TYPE, ref)
 PASS(const TYPE*, TYPE, in)
 %enddef
@@ -61,5 +61,7 @@ PASS(tow_context* previous, nint, out)
 
 /* An array keeps its buffer's handle, and a second owner would free it early. */
 %ignore tow_buffer_find;
+
+%rename("$ignore", %$isclass) "";
 
 %include "towline.i"
