@@ -12,8 +12,8 @@ add_library(towline_core STATIC
   runtime/arrival.cpp runtime/buffers.cpp runtime/call.cpp runtime/choice.cpp runtime/context.cpp
   runtime/job.cpp runtime/pins.cpp runtime/placement.cpp runtime/pool.cpp runtime/ring.cpp
   runtime/station.cpp runtime/transfer.cpp runtime/upload.cpp
-  ops/blocked_lu.cpp ops/condition.cpp ops/copy.cpp ops/factorization.cpp ops/factors.cpp
-  ops/inverse.cpp ops/refine.cpp ops/solve.cpp ops/system.cpp)
+  ops/blocked_lu.cpp ops/condition.cpp ops/copy.cpp ops/deflation.cpp ops/factorization.cpp
+  ops/factors.cpp ops/inverse.cpp ops/refine.cpp ops/solve.cpp ops/system.cpp)
 target_include_directories(towline_core PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
 target_compile_options(towline_core PRIVATE -fopenmp-simd -fno-math-errno -fvisibility=hidden)

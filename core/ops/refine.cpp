@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
+
+#include "core/ops/deflation.hpp"
 
 namespace towline::ops {
 namespace {
@@ -19,6 +22,7 @@ class Convergence {
   }
   // The residual's own rounding may keep the error just above the goal.
   bool reached() const { return error_ <= 1 || (error_ <= 4 && error_ > last_ / 2); }
+  bool far() const { return error_ > 1000; }
   // At under a factor of 8 in two steps, factoring again is the quicker way.
   bool stalled() const { return !(error_ <= 4 || error_ < before_last_ / 8); }
 
@@ -39,21 +43,21 @@ class Refinement {
         probe_(probed ? b.columns - 1 : -1),
         inverse_(job, factors, b.columns),
         columns_(b.columns),
+        deflations_(b.columns),
+        unknown_scales_(transpose == Transpose::none ? scaling.columns : scaling.rows),
+        unknown_scales_on_device_(copy_of(unknown_scales_)),
         correction_(StoredMatrix::allocate(job, single_of(b.type), b.rows, b.columns).view),
         sizes_(job.allocate<ResidualSize>(b.columns)) {
-    const bool plain = transpose == Transpose::none;
-    const std::vector<double>& unknown_scales = plain ? scaling.columns : scaling.rows;
-    unknown_scales_ = copy_of(unknown_scales);
     residual_ = {b,
                  zeros_like(b, b.type),
                  zeros_like(b, b.type),
                  zeros_like(b, Type::float64),
-                 copy_of(plain ? scaling.rows : scaling.columns),
-                 std::ranges::max(unknown_scales)};
+                 copy_of(transpose == Transpose::none ? scaling.rows : scaling.columns),
+                 std::ranges::max(unknown_scales_)};
   }
 
   bool run() {
-    job_.queue().measure_residual(residual_, correction_, sizes_);
+    measured_ = measure_residual();
     for (int64_t step = 0;; ++step) {
       job_.call().outcome.refinement_steps = step;
       job_.call().progress.report(0.9);
@@ -81,24 +85,42 @@ class Refinement {
 
   // A column that has reached its goal stays as it was when it was measured.
   void correct() {
+    for (int64_t k = 0; k < correction_.columns; ++k) {
+      if (deflations_[k])
+        deflations_[k]->before_solve(correction_.column_range(k, k + 1), measured_[k].unit);
+    }
     inverse_.apply(transpose_, correction_);
+    for (int64_t k = 0; k < correction_.columns; ++k) {
+      if (deflations_[k]) deflations_[k]->after_solve(correction_.column_range(k, k + 1));
+    }
     for (int64_t begin = 0, end = 0; begin < correction_.columns; begin = ++end) {
       while (end < correction_.columns && !columns_[end].reached()) ++end;
       if (end == begin) continue;
       job_.queue().add_correction(correction_.column_range(begin, end), sizes_ + begin,
-                                  unknown_scales_, residual_.x.column_range(begin, end));
+                                  unknown_scales_on_device_, residual_.x.column_range(begin, end));
     }
   }
 
+  std::vector<ResidualSize> measure_residual() {
+    job_.queue().measure_residual(residual_, correction_, sizes_);
+    return fetch(job_, sizes_, correction_.columns);
+  }
+
   void measure() {
+    constexpr double brisk = 50;  // a step that gains less than this is worth the host's help
     job_.queue().multiply_with_bound(a_, transpose_, residual_.x, residual_.product,
                                      residual_.bound);
-    job_.queue().measure_residual(residual_, correction_, sizes_);
-    const std::vector<ResidualSize> sizes = fetch(job_, sizes_, correction_.columns);
+    const std::vector<ResidualSize> before = std::exchange(measured_, measure_residual());
     for (int64_t k = 0; k < correction_.columns; ++k) {
       if (columns_[k].reached()) continue;
+      const ResidualSize& size = measured_[k];
       // Componentwise, so that a badly scaled or sparse system is solved as well as LAPACK does.
-      columns_[k].record(k == probe_ ? probe_error(sizes[k]) : sizes[k].backward_error / epsilon);
+      columns_[k].record(k == probe_ ? probe_error(size) : size.backward_error / epsilon);
+      if (columns_[k].reached()) {
+        deflations_[k].reset();
+      } else if (!deflations_[k] && columns_[k].far() && size.sum * brisk > before[k].sum) {
+        deflations_[k] = Deflation::make(job_, residual_.x.column_range(k, k + 1), unknown_scales_);
+      }
     }
   }
 
@@ -115,9 +137,12 @@ class Refinement {
   int64_t probe_;
   Inverse inverse_;
   std::vector<Convergence> columns_;
+  std::vector<std::unique_ptr<Deflation>> deflations_;
+  const std::vector<double>& unknown_scales_;
+  const double* unknown_scales_on_device_;
   Matrix correction_;
   ResidualSize* sizes_;
-  const double* unknown_scales_ = nullptr;
+  std::vector<ResidualSize> measured_;
   Residual residual_{};
 };
 

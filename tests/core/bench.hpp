@@ -15,6 +15,7 @@ class Bench {
  public:
   Bench();
 
+  towline::Job& job() { return job_; }
   towline::Queue& queue() { return job_.queue(); }
   towline::Workspace workspace(int64_t bytes) { return {job_.allocate(bytes).get(), bytes}; }
 
