@@ -81,84 +81,117 @@ class Elimination {
   int64_t inner_;
 };
 
-// Keeps the host one panel ahead of the device, so that progress is real and cancelling is prompt.
-class Pacer {
- public:
-  explicit Pacer(Job& job) : job_(job) {}
-
-  void panel_queued(double fraction) {
-    if (!job_.call().progress.wanted()) return;
-    Event& queued = job_.event();
-    job_.queue().record(queued);
-    if (previous_ != nullptr) previous_->wait();
-    job_.call().progress.report(0.9 * std::exchange(fraction_, fraction));
-    previous_ = &queued;
-  }
-
- private:
-  Job& job_;
-  Event* previous_ = nullptr;
-  double fraction_ = 0;
-};
-
-void order_after(Queue& later, Queue& earlier, Event& event) {
-  earlier.record(event);
-  later.wait(event);
-}
-
-// The columns of a trailing update whose product would outlast the next panel.
-Columns beyond_overlap(const Blocking& blocking, int64_t rows, Columns trailing) {
-  const int64_t most = blocking.most_overlapped;
-  if (most == 0 || rows * (trailing.width() - blocking.panel) <= most)
-    return {trailing.end, trailing.end};
-  return {trailing.begin + round_up(most / rows, blocking.inner), trailing.end};
-}
-
 // Right-looking over the columns admitted so far; columns admitted later first catch up with the
 // panels before them. The schedule depends on the sizes alone, so the bits do too.
 // Each panel of L is left in the row order of its own step.
-bool eliminate(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Workspace workspace,
-               const ColumnSupply& supply) {
-  const int64_t n = a.rows;
-  const int64_t width = blocking.panel;
-  const Elimination lu(a, pivots, blocking.inner);
-  const int64_t lent = blocking.look_ahead ? workspace.bytes / 1024 / 3 * 1024 : workspace.bytes;
-  const Worker ahead{job.queue(), workspace.part(0, lent)};
-  Pacer pacer(job);
-  int64_t admitted = 0;
-  Columns postponed{0, 0};
-  for (int64_t begin = 0; begin < n; begin += width) {
-    const Columns panel{begin, std::min(begin + width, n)};
-    if (admitted < panel.end) {
-      // Wider groups make better products, and by then the upload is well ahead.
-      const int64_t group = supply.gradual ? std::max(width, round_up(admitted / 2, width)) : n;
-      const Columns fresh{admitted, n - admitted < group + width / 2 ? n : admitted + group};
-      if (!supply.admit(fresh.begin, fresh.end)) return false;
-      for (int64_t done = 0; done < begin; done += width) {
-        lu.update_columns(ahead, {done, done + width}, fresh);
-      }
-      admitted = fresh.end;
+//
+// With look-ahead there are three queues: the job's own admits columns, one factors panels, and one
+// does the updates that the next panel does not need. Without, they are all the job's own.
+class Schedule {
+ public:
+  Schedule(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Workspace workspace)
+      : job_(job),
+        lu_(a, pivots, blocking.inner),
+        blocking_(blocking),
+        n_(a.rows),
+        workspace_(workspace),
+        ahead_(blocking.look_ahead ? Worker{job.panel_queue(), workspace.part(0, third())}
+                                   : Worker{job.queue(), workspace}),
+        bulk_(blocking.look_ahead
+                  ? Worker{job.bulk_queue(), workspace.part(third(), workspace.bytes)}
+                  : ahead_) {}
+
+  bool run(const ColumnSupply& supply) {
+    bool admitted = true;
+    for (int64_t begin = 0; begin < n_ && admitted; begin += blocking_.panel) {
+      if (admitted_ == begin) admitted = admit(supply);
+      if (admitted) step({begin, std::min(begin + blocking_.panel, n_)});
     }
-    lu.factor_panel(ahead, panel);
-    if (blocking.look_ahead) {
-      const Worker bulk{job.bulk_queue(), workspace.part(lent, workspace.bytes)};
-      // Here, since it takes the host about as long as the first panel takes the device.
-      if (blocking.confined) bulk.queue.confine();
-      const Columns next{panel.end, std::min(panel.end + width, admitted)};
-      order_after(ahead.queue, bulk.queue, job.event());
-      lu.subtract_product({ahead.queue, workspace}, {begin - width, begin}, postponed);
-      lu.update_columns(ahead, panel, next);
-      order_after(bulk.queue, ahead.queue, job.event());
-      postponed = beyond_overlap(blocking, n - panel.end, {next.end, admitted});
-      lu.solve_for_u(bulk, panel, {next.end, admitted});
-      lu.subtract_product(bulk, panel, {next.end, postponed.begin});
-    } else {
-      lu.update_columns(ahead, panel, {panel.end, admitted});
-    }
-    if (panel.end < n) pacer.panel_queued(static_cast<double>(panel.end) / static_cast<double>(n));
+    order_after(job_.queue(), ahead_.queue);
+    order_after(job_.queue(), bulk_.queue);
+    return admitted;
   }
-  return true;
-}
+
+ private:
+  int64_t third() const { return workspace_.bytes / 1024 / 3 * 1024; }
+
+  // Wide groups make better products, but the last one starts only when the upload is over.
+  Columns next_group() const {
+    const int64_t width = blocking_.panel;
+    const int64_t widest = std::max<int64_t>(n_ / 8, 2048);
+    const int64_t group = round_up(std::clamp<int64_t>(admitted_ / 2, 1, widest), width);
+    return {admitted_, n_ - admitted_ < group + width / 2 ? n_ : admitted_ + group};
+  }
+
+  bool admit(const ColumnSupply& supply) {
+    const Columns fresh = supply.gradual ? next_group() : Columns{0, n_};
+    if (!supply.admit(fresh.begin, fresh.end)) return false;
+    order_after(bulk_.queue, job_.queue());
+    for (int64_t done = 0; done < admitted_; done += blocking_.panel) {
+      if (blocking_.look_ahead) bulk_.queue.wait(*factored_[done / blocking_.panel]);
+      lu_.update_columns(bulk_, {done, done + blocking_.panel}, fresh);
+    }
+    order_after(ahead_.queue, bulk_.queue);
+    admitted_ = fresh.end;
+    return true;
+  }
+
+  void step(Columns panel) {
+    lu_.factor_panel(ahead_, panel);
+    if (panel.end == n_) return;
+    ahead_.queue.record(*factored_.emplace_back(&job_.event()));
+    if (blocking_.look_ahead) {
+      update_ahead(panel);
+    } else {
+      lu_.update_columns(ahead_, panel, {panel.end, admitted_});
+    }
+    // The host stays one panel ahead, so that progress is real and cancelling is prompt.
+    if (!job_.call().progress.wanted()) return;
+    if (factored_.size() > 1) factored_[factored_.size() - 2]->wait();
+    job_.call().progress.report(0.9 * static_cast<double>(panel.begin) / static_cast<double>(n_));
+  }
+
+  void update_ahead(Columns panel) {
+    // Here, since it takes the host about as long as the first panel takes the device.
+    if (blocking_.confined) bulk_.queue.confine();
+    const Columns next{panel.end, std::min(panel.end + blocking_.panel, admitted_)};
+    const Columns rest{next.end, admitted_};
+    order_after(ahead_.queue, bulk_.queue);
+    lu_.subtract_product({ahead_.queue, workspace_}, {panel.begin - blocking_.panel, panel.begin},
+                         postponed_);
+    lu_.update_columns(ahead_, panel, next);
+    postponed_ = beyond_overlap(n_ - panel.end, rest);
+    if (rest.width() == 0) return;
+    order_after(bulk_.queue, ahead_.queue);
+    lu_.solve_for_u(bulk_, panel, rest);
+    lu_.subtract_product(bulk_, panel, {rest.begin, postponed_.begin});
+  }
+
+  // The columns of a trailing update whose product would outlast the next panel.
+  Columns beyond_overlap(int64_t rows, Columns rest) const {
+    const int64_t most = blocking_.most_overlapped;
+    if (most == 0 || rows * (rest.width() - blocking_.panel) <= most) return {rest.end, rest.end};
+    return {rest.begin + round_up(most / rows, blocking_.inner), rest.end};
+  }
+
+  void order_after(Queue& later, Queue& earlier) const {
+    if (&later == &earlier) return;
+    Event& event = job_.event();
+    earlier.record(event);
+    later.wait(event);
+  }
+
+  Job& job_;
+  Elimination lu_;
+  Blocking blocking_;
+  int64_t n_;
+  Workspace workspace_;
+  Worker ahead_;
+  Worker bulk_;
+  std::vector<Event*> factored_;
+  int64_t admitted_ = 0;
+  Columns postponed_{0, 0};
+};
 
 // Lists of n row numbers: P, its inverse, and then for each panel but the last, the order that all
 // the later interchanges come to.
@@ -213,7 +246,7 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
     if (error.status() != TOW_ERROR_OUT_OF_MEMORY || refined) throw;
     lu.lean = true;
   }
-  if (!eliminate(job, a.view, pivots, blocking, workspace, supply)) return std::nullopt;
+  if (!Schedule(job, a.view, pivots, blocking, workspace).run(supply)) return std::nullopt;
 
   // One pass over L applies every later interchange, where a pass for each panel would scatter.
   const std::vector<int32_t> interchanges = fetch(job, pivots.rows, n);

@@ -9,7 +9,7 @@ Job::Job(Call& call, Station& station)
 }
 
 Job::~Job() {
-  for (Queue* const queue : {lane().uploads.get(), lane().bulk.get(), lane().main.get()}) {
+  for (Queue* const queue : lane().queues()) {
     try {
       if (queue != nullptr) queue->finish();
     } catch (...) {  // NOLINT(bugprone-empty-catch): an earlier failure is already on its way up
@@ -42,7 +42,7 @@ std::byte* Job::transfer_buffer(int64_t bytes) {
 }
 
 void Job::finish() {
-  for (Queue* const queue : {lane().uploads.get(), lane().bulk.get(), lane().main.get()}) {
+  for (Queue* const queue : lane().queues()) {
     if (queue != nullptr) queue->finish();
   }
   finished_ = true;

@@ -23,7 +23,8 @@ class Job : Immovable {
   int threads() const { return call_.context->threads(); }
 
   Queue& queue() { return prepared(lane().main, Priority::urgent); }
-  // For the trailing update, beside the next panel.
+  // For a panel, and for the trailing update beside it.
+  Queue& panel_queue() { return prepared(lane().panels, Priority::urgent); }
   Queue& bulk_queue() { return prepared(lane().bulk, Priority::bulk); }
   Queue& upload_queue() { return prepared(lane().uploads, Priority::urgent); }
   // One that this job has not used yet.

@@ -1,6 +1,7 @@
 // A device together with what is kept for it between calls.
 #pragma once
 
+#include <array>
 #include <list>
 #include <memory>
 #include <vector>
@@ -14,9 +15,15 @@ namespace towline {
 // The queues and events of one running call. Each is made on first need.
 struct Lane {
   std::unique_ptr<Queue> main;
+  std::unique_ptr<Queue> panels;
   std::unique_ptr<Queue> bulk;
   std::unique_ptr<Queue> uploads;
   std::vector<std::unique_ptr<Event>> events;
+
+  // Null for those not made.
+  std::array<Queue*, 4> queues() const {
+    return {uploads.get(), bulk.get(), panels.get(), main.get()};
+  }
 };
 
 // Never destroyed: at exit the driver may already be gone.

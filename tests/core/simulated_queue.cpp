@@ -180,6 +180,9 @@ class Queue : public towline::Queue {
       }
       cpu.factor_panel(on(a), on(pivots));
     });
+    // The first runs at once, with only the work that it depends on.
+    const Access state;
+    if (state->ledger.uploaded_before_first_panel < 0) stream_->run_until(stream_->queued());
   }
   void swap_rows(Matrix a, Pivots pivots) override {
     enqueue([=](View on, CpuQueue& cpu) {
