@@ -129,7 +129,7 @@ typedef struct tow_report {
   double rcond;             /* estimated reciprocal 1-norm condition number, or NaN if none */
   int64_t refinement_steps; /* corrections made to a mixed-precision solution */
   char device[64];          /* "cpu" or "cuda:0"; "" if the call failed before choosing */
-  char method[64];          /* "lu", "mixed lu", "copy", "staged copy" */
+  char method[64];          /* "lu", "mixed lu", "lean lu", "copy", "staged copy" */
   char reason[512];         /* why this device and this method */
 } tow_report;
 #define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", ""}
