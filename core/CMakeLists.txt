@@ -33,3 +33,24 @@ if(TOWLINE_CUDA)
 else()
   target_sources(towline_core PRIVATE backend/cuda/absent.cpp)
 endif()
+
+# Formulas and users' kernels.
+target_sources(towline_core PRIVATE
+  formula/builder.cpp formula/functions.cpp formula/image.cpp formula/parser.cpp
+  formula/signature.cpp formula/source.cpp formula/sweep.cpp formula/weak.cpp
+  platform/disk_cache.cpp
+  backend/cpu/interpreter.cpp backend/cpu/step_loops.cpp backend/cpu/vector_math.cpp
+  ops/evaluate.cpp ops/kernel.cpp ops/stand_in.cpp ops/stream.cpp)
+# As in NumPy, each operation rounds once. Nothing traps inside a call, so choices need no branches.
+set_source_files_properties(formula/weak.cpp backend/cpu/step_loops.cpp backend/cpu/vector_math.cpp
+  PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-trapping-math")
+if(TOWLINE_CUDA)
+  target_sources(towline_core PRIVATE
+    backend/cuda/compiler.cpp backend/cuda/formulas.cpp backend/cuda/generate.cpp
+    backend/cuda/kernel.cpp)
+  file(READ formula/math.hpp math_text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS formula/math.hpp)
+  file(CONFIGURE OUTPUT math_text.inc CONTENT "R\"text(@math_text@)text\"\n" @ONLY)
+  set_source_files_properties(backend/cuda/generate.cpp
+    PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+endif()

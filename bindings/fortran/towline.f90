@@ -2,6 +2,8 @@
 ! link with -ltowline. Programs `use towline`.
 include "towline_c.f90"
 include "towline_core.f90"
+include "towline_formulas.f90"
+include "towline_arguments.f90"
 
 ! The procedures that take Fortran arrays are written once, in towline_typed.inc, and each module
 ! below gives them an element type. Unlimited polymorphic and assumed-rank dummies would do that
@@ -44,7 +46,7 @@ module towline
     tow_error_argument, tow_error_shape, tow_error_type, tow_error_not_finite, &
     tow_error_singular, tow_error_overflow, tow_error_handle, tow_error_out_of_memory, &
     tow_error_device, tow_error_device_lost, tow_error_cancelled, tow_error_unsupported, &
-    tow_error_internal
+    tow_error_internal, tow_error_compile, tow_int32, tow_int64
   use towline_core, only: tow_context, tow_context_info, tow_device_info, tow_factorization, &
     tow_progress, tow_report, tow_solve, tow_factor, tow_rcond, tow_release, tow_allocate, &
     tow_free, tow_copy, tow_matrix, tow_vector, tow_release_memory, tow_context_create, &
@@ -54,6 +56,14 @@ module towline
   use towline_float64
   use towline_complex64
   use towline_complex128
+  use towline_formulas, only: tow_arg, tow_argument, tow_evaluate, tow_kernel, tow_kernel_compile, &
+    tow_kernel_launch, tow_kernel_load, tow_last_compiler_log, tow_release
+  use towline_float32_arguments
+  use towline_float64_arguments
+  use towline_complex64_arguments
+  use towline_complex128_arguments
+  use towline_int32_arguments
+  use towline_int64_arguments
   implicit none (type, external)
   public
 end module towline

@@ -16,13 +16,14 @@ module towline_c
     enumerator :: tow_error_not_finite = -4, tow_error_singular = -5, tow_error_overflow = -6
     enumerator :: tow_error_handle = -7, tow_error_out_of_memory = -8, tow_error_device = -9
     enumerator :: tow_error_device_lost = -10, tow_error_cancelled = -11
-    enumerator :: tow_error_unsupported = -12, tow_error_internal = -13
+    enumerator :: tow_error_unsupported = -12, tow_error_internal = -13, tow_error_compile = -14
     enumerator :: tow_float32 = 1, tow_float64 = 2, tow_complex64 = 3, tow_complex128 = 4
     enumerator :: tow_int32 = 5, tow_int64 = 6
     enumerator :: tow_row_major = 1, tow_column_major = 2
     enumerator :: tow_memory_auto = 0, tow_memory_host = 1, tow_memory_pinned = 2
     enumerator :: tow_memory_device = 3
     enumerator :: tow_max_rank = 8, tow_array_read_only = 1, tow_overwrite_a = 1
+    enumerator :: tow_array_weak = 2, tow_array_logical = 4
     enumerator :: tow_precision_auto = 0, tow_precision_full = 1, tow_precision_mixed = 2
     enumerator :: tow_check_full = 0, tow_check_none = 1
     enumerator :: tow_no_transpose = 0, tow_transpose = 1, tow_conjugate_transpose = 2
@@ -49,6 +50,16 @@ module towline_c
     type(c_ptr) :: progress_data = c_null_ptr
     integer(c_int32_t) :: index_base = 1, precision = 0, check = 0, reserved = 0
   end type c_tow_options
+
+  type, bind(c) :: c_tow_named_array
+    type(c_ptr) :: name = c_null_ptr
+    type(tow_array) :: array = tow_array()
+  end type c_tow_named_array
+
+  type, bind(c) :: c_tow_launch
+    integer(c_int32_t) :: size = 0, shared_bytes = 0
+    integer(c_int64_t) :: grid(3) = 1, block(3) = 1
+  end type c_tow_launch
 
   type, bind(c) :: c_tow_context_options
     integer(c_int32_t) :: size = 0, threads = 0
@@ -149,6 +160,61 @@ module towline_c
       implicit none (type, external)
       type(c_ptr), value :: lu
     end function c_tow_factorization_release
+
+    integer(c_int32_t) function c_tow_evaluate(context, formula, count, names, result, options) &
+        bind(c, name="tow_evaluate")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      character(len=1, kind=c_char), intent(in) :: formula(*)
+      integer(c_int32_t), value :: count
+      type(c_tow_named_array), target, intent(in) :: names(count)
+      type(tow_array), target, optional, intent(in) :: result
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_evaluate
+
+    integer(c_int32_t) function c_tow_kernel_compile(context, source, name, flags, kernel, &
+        options) bind(c, name="tow_kernel_compile")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      character(len=1, kind=c_char), intent(in) :: source(*), name(*), flags(*)
+      type(c_ptr), intent(out) :: kernel
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_kernel_compile
+
+    integer(c_int32_t) function c_tow_kernel_load(context, image, bytes, name, parameters, &
+        kernel, options) bind(c, name="tow_kernel_load")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context, image, parameters
+      integer(c_int64_t), value :: bytes
+      character(len=1, kind=c_char), intent(in) :: name(*)
+      type(c_ptr), intent(out) :: kernel
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_kernel_load
+
+    type(c_ptr) function c_tow_last_compiler_log() bind(c, name="tow_last_compiler_log")
+      import
+      implicit none (type, external)
+    end function c_tow_last_compiler_log
+
+    integer(c_int32_t) function c_tow_kernel_launch(context, kernel, launch, count, arguments, &
+        options) bind(c, name="tow_kernel_launch")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context, kernel
+      type(c_tow_launch), intent(in) :: launch
+      integer(c_int32_t), value :: count
+      type(tow_array), target, intent(in) :: arguments(count)
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_kernel_launch
+
+    integer(c_int32_t) function c_tow_kernel_release(kernel) bind(c, name="tow_kernel_release")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: kernel
+    end function c_tow_kernel_release
 
     integer(c_int32_t) function c_tow_context_create(context, options) &
         bind(c, name="tow_context_create")

@@ -48,7 +48,7 @@ module towline_core
   end interface
 
   ! One call's arguments for C, with the storage that they point at.
-  type, private :: request
+  type :: request
     type(c_ptr) :: context = c_null_ptr
     type(c_tow_options) :: options = c_tow_options()
     character(len=:, kind=c_char), allocatable :: device

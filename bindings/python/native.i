@@ -8,6 +8,7 @@
 #include "glue/dlpack.hpp"
 #include "glue/gil.hpp"
 #include "glue/handles.hpp"
+#include "glue/lists.hpp"
 %}
 
 /* ---- Inputs ---- */
@@ -45,6 +46,37 @@
   if (PyBytes_AsStringAndSize($input, &$1, nullptr) < 0) SWIG_fail;
 }
 %typemap(freearg) const char* folder "";
+
+%typemap(in) (int32_t count, const tow_named_array* names) (glue::ArgumentList list) {
+  if (!list.read_named($input)) SWIG_fail;
+  $1 = list.count();
+  $2 = list.named();
+}
+
+%typemap(in) (int32_t count, const tow_array* arguments) (glue::ArgumentList list) {
+  if (!list.read($input)) SWIG_fail;
+  $1 = list.count();
+  $2 = list.arrays();
+}
+
+%typemap(in) const tow_array* result (glue::ArrayArgument array) {
+  if ($input != Py_None && !array.read($input)) SWIG_fail;
+  $1 = $input != Py_None ? array.get() : nullptr;
+}
+
+%typemap(in) const tow_launch* (tow_launch launch) {
+  launch = TOW_LAUNCH_INIT;
+  if (!glue::read_launch($input, launch)) SWIG_fail;
+  $1 = &launch;
+}
+
+%typemap(in) (const void* image, int64_t bytes) {
+  char* contents = nullptr;
+  Py_ssize_t length = 0;
+  if (PyBytes_AsStringAndSize($input, &contents, &length) < 0) SWIG_fail;
+  $1 = contents;
+  $2 = length;
+}
 
 /* ---- Outputs: a function has at most one ---- */
 
@@ -94,6 +126,21 @@ RETURNS(tow_array* array, glue::describe(*$1))
 }
 RETURNS(%arg((tow_memory* memory, int32_t* device)), Py_BuildValue("(ii)", *$1, *$2))
 
+/* A formula's result, and a byte for each name that says whether it is written. */
+%typemap(in) (int32_t count, const tow_named_array* names, tow_array* result, int32_t* written)
+    (glue::ArgumentList list, tow_array view) {
+  if (!list.read_named($input)) SWIG_fail;
+  $1 = list.count();
+  $2 = list.named();
+  $3 = &view;
+  $4 = list.written();
+}
+RETURNS(%arg((int32_t count, const tow_named_array* names, tow_array* result, int32_t* written)),
+        Py_BuildValue("(NN)", glue::describe(*$3), list$argnum.written_to_python()))
+
+/* It quotes source, which need not be valid text. */
+%typemap(out) const char* tow_last_compiler_log "$result = PyBytes_FromString($1);"
+
 /* ---- Handles ---- */
 
 %define HANDLE(TYPE, RELEASE)
@@ -108,6 +155,7 @@ RETURNS(TYPE*, made$argnum.to_python())
 HANDLE(tow_context, tow_context_release)
 HANDLE(tow_buffer, tow_free)
 HANDLE(tow_factorization, tow_factorization_release)
+HANDLE(tow_kernel, tow_kernel_release)
 
 /* Someone else owns this one. */
 %typemap(in, numinputs=0) tow_context* previous (tow_context handle) "$1 = &handle;"
@@ -131,6 +179,8 @@ PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied);
 /* These never wait, and taking the GIL back from a busy thread costs milliseconds. */
 %noexception tow_buffer_view;
 %noexception tow_context_set_default;
+%noexception tow_evaluate_describe;
+%noexception tow_last_compiler_log;
 %noexception tow_last_report;
 
 %rename("$ignore", %$isclass) "";

@@ -51,7 +51,8 @@ enum {
   TOW_ERROR_DEVICE_LOST = -10, /* a fault has ended this process's use of the GPU */
   TOW_ERROR_CANCELLED = -11,
   TOW_ERROR_UNSUPPORTED = -12, /* a valid request that this version cannot serve */
-  TOW_ERROR_INTERNAL = -13
+  TOW_ERROR_INTERNAL = -13,
+  TOW_ERROR_COMPILE = -14 /* a formula or a kernel is not valid */
 };
 
 /* The message of this thread's latest error or warning, or "". A successful call leaves it. */
@@ -70,6 +71,7 @@ TOW_API const char* tow_version(void);
 typedef struct tow_context_handle* tow_context;
 typedef struct tow_buffer_handle* tow_buffer;
 typedef struct tow_factorization_handle* tow_factorization;
+typedef struct tow_kernel_handle* tow_kernel;
 
 /* ---- Arrays ---- */
 
@@ -98,6 +100,10 @@ enum { TOW_MAX_RANK = 8 };
 
 /* Flags of an array. */
 enum { TOW_ARRAY_READ_ONLY = 1 }; /* refused as an output, and never overwritten */
+/* Flags that only formulas and kernels take. A weak array is a number of rank 0 in host memory
+ * that, like a literal, takes the precision of the arrays that it meets; it is never written. A
+ * logical one is int32 that stands for truth values: 0 is false, and true is written as 1. */
+enum { TOW_ARRAY_WEAK = 2, TOW_ARRAY_LOGICAL = 4 };
 
 /* A borrowed view. Element (i, j) is row i, column j, at data + i * strides[0] + j * strides[1].
  * Entries of shape and strides from rank onwards are ignored. */
@@ -121,7 +127,7 @@ TOW_API tow_array tow_matrix(const void* data, tow_dtype dtype, int64_t rows, in
 /* ---- Reports and options ---- */
 
 /* What an operation did, whether or not it succeeded. The operations are tow_solve, tow_factor,
- * tow_copy and the factorization's solve, rcond and slogdet. */
+ * tow_copy, tow_evaluate, tow_kernel_launch and the factorization's solve, rcond and slogdet. */
 typedef struct tow_report {
   uint32_t size;
   tow_status status;
@@ -206,6 +212,66 @@ TOW_API tow_status tow_factorization_slogdet(tow_factorization factorization, co
                                              const tow_options* options);
 
 TOW_API tow_status tow_factorization_release(tow_factorization factorization);
+
+/* ---- Formulas ---- */
+
+typedef struct tow_named_array {
+  const char* name;
+  tow_array array; /* of rank 0 for a scalar */
+} tow_named_array;
+
+/* Runs statements such as "r = hypot(x, y); z = z / r; exp(-r)" on each element of the arrays,
+ * which broadcast as in NumPy. An assignment to one of the names writes into its array. A last
+ * expression goes to result, which is null if there is none. options.index_base is the number of
+ * the first axis and of the first element for index(). */
+TOW_API tow_status tow_evaluate(tow_context context, const char* formula, int32_t count,
+                                const tow_named_array* names, const tow_array* result,
+                                const tow_options* options);
+
+/* Checks a formula and runs nothing. result receives the type, flags and shape of the last
+ * expression, contiguous strides in the order of the inputs, and null data; its dtype is 0 if the
+ * formula ends in an assignment. Unless written is null, written[i] receives 1 if the formula
+ * assigns to names[i], and 0 if not. */
+TOW_API tow_status tow_evaluate_describe(const char* formula, int32_t count,
+                                         const tow_named_array* names, tow_array* result,
+                                         int32_t* written, const tow_options* options);
+
+/* ---- Kernels ---- */
+
+/* Compiles the __global__ function `name`, such as "scale" or "scale<float>", from CUDA C++. It
+ * needs no GPU. flags is null, or NVRTC's options with spaces between them and double quotes around
+ * any that holds a space. After an error the handle is null. */
+TOW_API tow_status tow_kernel_compile(tow_context context, const char* source, const char* name,
+                                      const char* flags, tow_kernel* kernel,
+                                      const tow_options* options);
+
+/* Takes the kernel `name` from PTX or a cubin, which is copied. An image does not record the types
+ * of an extern "C" kernel, so parameters declares them, as in "const double* x, int n". For other
+ * kernels it is null. */
+TOW_API tow_status tow_kernel_load(tow_context context, const void* image, int64_t bytes,
+                                   const char* name, const char* parameters, tow_kernel* kernel,
+                                   const tow_options* options);
+
+/* All that the compiler said, warnings included, in this thread's latest tow_kernel_compile. The
+ * message in tow_last_error may hold only its start. */
+TOW_API const char* tow_last_compiler_log(void);
+
+typedef struct tow_launch {
+  uint32_t size;
+  int32_t shared_bytes; /* dynamic shared memory for each block */
+  int64_t grid[3];      /* blocks along x, y and z; with a zero, nothing runs */
+  int64_t block[3];     /* threads along x, y and z */
+} tow_launch;
+#define TOW_LAUNCH_INIT {sizeof(tow_launch), 0, {1, 1, 1}, {1, 1, 1}}
+
+/* A pointer parameter takes an array of its own element type. One that is not contiguous on the GPU
+ * is copied there, and back unless the pointer is to const or the array is read-only. Any other
+ * parameter takes a host array of rank 0, whose value is converted if the parameter can hold it. */
+TOW_API tow_status tow_kernel_launch(tow_context context, tow_kernel kernel,
+                                     const tow_launch* launch, int32_t count,
+                                     const tow_array* arguments, const tow_options* options);
+
+TOW_API tow_status tow_kernel_release(tow_kernel kernel);
 
 /* ---- Contexts ---- */
 

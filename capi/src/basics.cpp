@@ -40,6 +40,7 @@ const char* tow_status_name(tow_status status) {
     TOW_NAME(TOW_ERROR_CANCELLED);
     TOW_NAME(TOW_ERROR_UNSUPPORTED);
     TOW_NAME(TOW_ERROR_INTERNAL);
+    TOW_NAME(TOW_ERROR_COMPILE);
     default:
       return "unknown";
   }

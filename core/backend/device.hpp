@@ -55,6 +55,20 @@ class Device : Immovable {
   // Whether one pinned range, whoever pinned it, holds all of the extent.
   virtual bool is_pinned(Extent extent) = 0;
 
+  // Where kernels find pinned memory; null if it is not pinned, or they cannot reach it.
+  virtual std::byte* mapped(Extent extent) { return is_pinned(extent) ? extent.begin : nullptr; }
+
+  virtual PreparedFormula prepare(const formula::Program& /*program*/,
+                                  const formula::Sweep& /*sweep*/) {
+    return {};
+  }
+  // Fails unless the kernel's parameters have these sizes.
+  virtual std::shared_ptr<const Code> load(const std::string& /*image*/,
+                                           const std::string& /*symbol*/,
+                                           std::span<const int64_t> /*parameter_bytes*/) {
+    fail(TOW_ERROR_DEVICE, "a kernel needs a GPU");
+  }
+
   // Waits for a caller's stream, or for the whole device if that is null.
   virtual void wait_for(void* stream) = 0;
 
@@ -116,6 +130,9 @@ class Driver : Immovable {
 
   // Never starts the driver.
   virtual Location locate(const void* address) = 0;
+
+  // Needs no GPU, and does not start the driver.
+  virtual Compiled compile(const Compilation& compilation) = 0;
 
   virtual std::string diagnose() = 0;
   virtual void add_library_folder(const std::string& /*folder*/) {}

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "core/backend/code.hpp"
 #include "core/base/matrix.hpp"
 #include "core/base/measures.hpp"
 #include "core/platform/process.hpp"
@@ -75,6 +76,16 @@ class Queue : Immovable {
   virtual void fill(std::byte* data, int64_t bytes, uint8_t value) = 0;
   // destination(i, j) = source(order[i], j)
   virtual void gather_rows(Matrix source, const int32_t* order, Matrix destination) = 0;
+
+  // `code` is what Device::prepare gave for a sweep of this rank and alignment. Tracks are in the
+  // device's memory or in mapped memory. Several threads may call this at once.
+  virtual void evaluate(const Code* code, const formula::Program& program,
+                        const formula::Sweep& sweep) = 0;
+  // `code` is from Device::load. What the kernel prints has appeared once the queue has finished.
+  virtual void launch(const Code& /*code*/, const Launch& /*launch*/,
+                      std::span<const formula::Number> /*arguments*/) {
+    fail(TOW_ERROR_DEVICE, "a kernel needs a GPU");
+  }
 
   // `a` has any strides.
   virtual void measure_columns(Matrix a, ColumnSize* sizes) = 0;

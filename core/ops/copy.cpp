@@ -41,7 +41,8 @@ std::vector<Axis> merged_axes(const Array& source, const Array& destination) {
   return axes;
 }
 
-// Returns whether anything was staged.
+}  // namespace
+
 bool copy_apart(Job& job, const Array& source, const Array& destination) {
   const std::vector<Axis> axes = merged_axes(source, destination);
   const int64_t matrices = source.count() / (axes[0].length * axes[1].length);
@@ -59,8 +60,6 @@ bool copy_apart(Job& job, const Array& source, const Array& destination) {
   }
   return staged;
 }
-
-}  // namespace
 
 void copy(Call& call, const Array& source, const Array& destination) {
   if (source.type != destination.type) {

@@ -90,6 +90,10 @@ void Ring::download(Queue& queue, Matrix device, Matrix host) {
   });
 }
 
+void Ring::lend(Queue& queue, FunctionRef<void(std::byte*, Event&)> use) {
+  with_slot(queue, {}, [&](Matrix slot, Event& event) { use(slot.data, event); });
+}
+
 void Ring::trim() {
   Slots freed;
   const std::lock_guard lock(mutex_);

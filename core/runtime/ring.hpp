@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/backend/device.hpp"
+#include "core/base/function_ref.hpp"
 
 namespace towline {
 
@@ -21,6 +22,9 @@ class Ring : Immovable {
   // `upload` returns once the host matrix has been read, `download` once it has been written.
   void upload(Queue& queue, Matrix host, Matrix device);
   void download(Queue& queue, Matrix device, Matrix host);
+
+  // Lends a slot's bytes, and an event that must have passed any work on them when `use` returns.
+  void lend(Queue& queue, FunctionRef<void(std::byte*, Event&)> use);
 
   // Frees the slots that are idle.
   void trim();

@@ -51,6 +51,21 @@ struct View {
     pivots.rows = array(pivots.rows, pivots.count);
     return pivots;
   }
+  towline::formula::Sweep operator()(const towline::formula::Program& program,
+                                     towline::formula::Sweep sweep) const {
+    for (size_t slot = 0; slot < sweep.tracks.size(); ++slot) {
+      if (program.slots[slot].role == towline::formula::Slot::Role::index) continue;
+      towline::formula::Track& track = sweep.tracks[slot];
+      const towline::Array array{.data = track.address(track.start),
+                                 .type = program.slots[slot].type,
+                                 .rank = sweep.rank,
+                                 .shape = sweep.shape,
+                                 .strides = track.strides};
+      if (machine().is_pinned(array.extent())) continue;
+      track.start = reinterpret_cast<intptr_t>(bytes(array.data, array.extent()));
+    }
+    return sweep;
+  }
 
   int gpu;
 };
@@ -121,6 +136,10 @@ class Queue : public towline::Queue {
   }
   void copy(Matrix source, Matrix destination) override {
     enqueue([=](View on, CpuQueue& cpu) { cpu.copy(on.any(source), on.any(destination)); });
+  }
+  void evaluate(const towline::Code* code, const towline::formula::Program& program,
+                const towline::formula::Sweep& sweep) override {
+    enqueue([=](View on, CpuQueue& cpu) { cpu.evaluate(code, program, on(program, sweep)); });
   }
   void fill(std::byte* data, int64_t bytes, uint8_t value) override {
     enqueue([=](View on, CpuQueue& cpu) { cpu.fill(on.array(data, bytes), bytes, value); });

@@ -168,6 +168,10 @@ class Driver : public towline::Driver {
     return {state->is_pinned({byte, byte + 1}) ? TOW_MEMORY_PINNED : TOW_MEMORY_HOST};
   }
 
+  towline::Compiled compile(const towline::Compilation& /*compilation*/) override {
+    fail(TOW_ERROR_DEVICE, "cuda: the simulation has no compiler");
+  }
+
   std::string diagnose() override { return "cuda: simulated"; }
 
   void begin_range(const char* name) noexcept override {

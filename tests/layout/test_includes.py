@@ -30,6 +30,7 @@ ALLOWED = {
     "bindings/": ("towline.h", "<system>"),
     "examples/": ("towline.h", "towline.hpp", "<system>"),
     "tests/core/": ("towline.h", "core/", "kernels/", "tests/support/", "<system>"),
+    "tests/fuzz/": ("towline.h", "core/"),
     "tests/": ("towline.h", "towline.hpp", "<system>"),
 }
 # Implementations, which being allowed their interface does not open.
@@ -54,7 +55,7 @@ def is_allowed(source, name):
         return True
     layer = next(folder for folder in ALLOWED if source.startswith(folder))
     allowed = (layer, *ALLOWED[layer])
-    if target.startswith(PRIVATE) and layer != "tests/core/":
+    if target.startswith(PRIVATE) and layer not in ("tests/core/", "tests/fuzz/"):
         allowed = tuple(set(allowed) & set(PRIVATE))
     return target.startswith(allowed)
 

@@ -8,7 +8,9 @@ array([1., 2.])
 from . import _native
 from ._arrays import DeviceArray, empty, to_device
 from ._context import Context, release_memory
-from ._errors import AccuracyWarning, DeviceError, LinAlgError
+from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
+from ._evaluate import evaluate
+from ._kernel import Kernel
 from ._pin import Pin, pin
 from ._report import Report, last_report
 from ._solve import Factorization, factor, solve
@@ -16,16 +18,19 @@ from ._system import Device, add_wheel_folders, devices, repeat_build_warning
 
 __all__ = [
     "AccuracyWarning",
+    "CompileError",
     "Context",
     "Device",
     "DeviceArray",
     "DeviceError",
     "Factorization",
+    "Kernel",
     "LinAlgError",
     "Pin",
     "Report",
     "devices",
     "empty",
+    "evaluate",
     "factor",
     "last_report",
     "pin",

@@ -21,6 +21,12 @@ class DeviceError(RuntimeError):
     __module__ = "towline"
 
 
+class CompileError(ValueError):
+    """A formula or a kernel is not valid. The message points at the place."""
+
+    __module__ = "towline"
+
+
 class AccuracyWarning(RuntimeWarning):
     """The matrix is too ill-conditioned, or its pivots grew too much, to trust the result."""
 
@@ -43,6 +49,7 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
     _native.TOW_ERROR_DEVICE: DeviceError,
     _native.TOW_ERROR_DEVICE_LOST: DeviceError,
     _native.TOW_ERROR_UNSUPPORTED: NotImplementedError,
+    _native.TOW_ERROR_COMPILE: CompileError,
 }
 
 

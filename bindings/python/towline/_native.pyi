@@ -1,5 +1,5 @@
 # The part of the generated module (native.i) that the package uses.
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 _Axes: TypeAlias = tuple[int, ...]
 _Description: TypeAlias = tuple[int, int, _Axes, _Axes, int, int, int]
 _Array: TypeAlias = NDArray[Any] | tuple[Any, ...]
+_Argument: TypeAlias = _Array | bool | int | float | complex
 _Options: TypeAlias = tuple[Any, ...] | None
 
 TOW_WARNING_NOT_PINNED: int
@@ -21,6 +22,7 @@ TOW_ERROR_OUT_OF_MEMORY: int
 TOW_ERROR_DEVICE: int
 TOW_ERROR_DEVICE_LOST: int
 TOW_ERROR_UNSUPPORTED: int
+TOW_ERROR_COMPILE: int
 TOW_FLOAT32: int
 TOW_FLOAT64: int
 TOW_COMPLEX64: int
@@ -34,6 +36,7 @@ TOW_MEMORY_HOST: int
 TOW_MEMORY_PINNED: int
 TOW_MEMORY_DEVICE: int
 TOW_ARRAY_READ_ONLY: int
+TOW_ARRAY_LOGICAL: int
 TOW_PRECISION_AUTO: int
 TOW_PRECISION_FULL: int
 TOW_PRECISION_MIXED: int
@@ -59,6 +62,33 @@ def tow_factorization_slogdet(
     factorization: object, sign: _Array, logabsdet: _Array, options: _Options, /
 ) -> None: ...
 def tow_factorization_release(factorization: object, /) -> None: ...
+def tow_evaluate(
+    context: None,
+    formula: str,
+    names: Mapping[str, _Argument],
+    result: _Array | None,
+    options: _Options,
+    /,
+) -> None: ...
+def tow_evaluate_describe(
+    formula: str, names: Mapping[str, _Argument], options: _Options, /
+) -> tuple[_Description, bytes]: ...
+def tow_kernel_compile(
+    context: None, source: str, name: str, flags: str, options: _Options, /
+) -> object: ...
+def tow_kernel_load(
+    context: None, image: bytes, name: str, parameters: str | None, options: _Options, /
+) -> object: ...
+def tow_last_compiler_log() -> bytes: ...
+def tow_kernel_launch(
+    context: None,
+    kernel: object,
+    launch: tuple[int, ...],
+    arguments: Sequence[_Argument],
+    options: _Options,
+    /,
+) -> None: ...
+def tow_kernel_release(kernel: object, /) -> None: ...
 def tow_context_create(options: tuple[int, str | None, int], /) -> object: ...
 def tow_context_set_default(context: object, /) -> int: ...
 def tow_context_describe(context: object, /) -> tuple[bytes, int, int, int, int]: ...

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/backend/cpu/blas.hpp"
+#include "core/backend/cpu/interpreter.hpp"
 #include "core/backend/cpu/loops.hpp"
 #include "core/backend/cpu/lu.hpp"
 #include "core/platform/workers.hpp"
@@ -54,6 +55,11 @@ void CpuQueue::gather_rows(Matrix source, const int32_t* order, Matrix destinati
       }
     });
   });
+}
+
+void CpuQueue::evaluate(const Code* /*code*/, const formula::Program& program,
+                        const formula::Sweep& sweep) {
+  interpret(program, sweep, share_.threads);
 }
 
 void CpuQueue::measure_columns(Matrix a, ColumnSize* sizes) {

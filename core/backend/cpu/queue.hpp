@@ -16,6 +16,8 @@ class CpuQueue : public Queue {
   void copy(Matrix source, Matrix destination) override;
   void fill(std::byte* data, int64_t bytes, uint8_t value) override;
   void gather_rows(Matrix source, const int32_t* order, Matrix destination) override;
+  void evaluate(const Code* code, const formula::Program& program,
+                const formula::Sweep& sweep) override;
   void measure_columns(Matrix a, ColumnSize* sizes) override;
   void measure_factors(Matrix lu, FactorColumn* columns) override;
   void narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents, bool scale_rows,

@@ -10,6 +10,7 @@ class AbsentDriver : public Driver {
   tow_device_info describe(int /*index*/) override { refuse(); }
   Device& open(int /*index*/) override { refuse(); }
   Location locate(const void* /*address*/) override { return {}; }
+  Compiled compile(const Compilation& /*compilation*/) override { refuse(); }
   std::string diagnose() override { return problem; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/backend/cuda/formulas.hpp"
 #include "core/backend/cuda/queue.hpp"
 #include "kernels/kernels.hpp"
 
@@ -71,6 +72,7 @@ std::unique_ptr<Gpu> Gpu::start(int index) {
 void Gpu::prepare(const tow_device_info& info) {
   check(api().cuCtxGetId(context_, &context_id_), "its context");
   const Binding binding(*this);
+  hardware_.capability = info.capability_major * 10 + info.capability_minor;
   hardware_.multiprocessors = info.multiprocessors;
   hardware_.has_fast_bfloats = info.capability_major >= 8 && traits().single_to_double_speed <= 4;
   if (info.capability_major < 9) return;
@@ -162,6 +164,21 @@ void Gpu::unpin(Extent extent) noexcept { api().cuMemHostUnregister(extent.begin
 bool Gpu::is_pinned(Extent extent) {
   const unsigned long long buffer = pinned_buffer_at(extent.begin);
   return buffer != 0 && pinned_buffer_at(extent.end - 1) == buffer;
+}
+
+std::byte* Gpu::mapped(Extent extent) {
+  return is_pinned(extent) ? address_for_kernels(extent.begin) : nullptr;
+}
+
+PreparedFormula Gpu::prepare(const formula::Program& program, const formula::Sweep& sweep) {
+  return prepare_formula(program, sweep, hardware_.capability);
+}
+
+std::shared_ptr<const Code> Gpu::load(const std::string& image, const std::string& symbol,
+                                      std::span<const int64_t> parameter_bytes) {
+  auto kernel = std::make_shared<const LoadedKernel>(image, symbol);
+  kernel->check_parameters(parameter_bytes);
+  return kernel;
 }
 
 void Gpu::wait_for(void* stream) {

@@ -8,6 +8,7 @@ namespace towline::cuda {
 
 struct Hardware {
   CUdevice device = 0;
+  int capability = 0;  // 90 for 9.0
   int multiprocessors = 0;
   int cluster_blocks = 0;  // the most that a leaf may have; 0 without clusters
   bool overlaps_launches = false;
@@ -31,6 +32,10 @@ class Gpu : public Device {
   bool pin(Extent extent) override;
   void unpin(Extent extent) noexcept override;
   bool is_pinned(Extent extent) override;
+  std::byte* mapped(Extent extent) override;
+  PreparedFormula prepare(const formula::Program& program, const formula::Sweep& sweep) override;
+  std::shared_ptr<const Code> load(const std::string& image, const std::string& symbol,
+                                   std::span<const int64_t> parameter_bytes) override;
   void wait_for(void* stream) override;
   std::unique_ptr<Queue> make_queue(Priority priority) override;
   std::unique_ptr<Event> make_event() override;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/backend/cuda/blas.hpp"
+#include "core/backend/cuda/compiler.hpp"
 #include "core/backend/cuda/device.hpp"
 #include "core/backend/cuda/solver.hpp"
 
@@ -90,11 +91,14 @@ class CudaDriver : public Driver {
     return {type == CU_MEMORYTYPE_HOST ? TOW_MEMORY_PINNED : TOW_MEMORY_HOST, on_host};
   }
 
+  Compiled compile(const Compilation& compilation) override { return cuda::compile(compilation); }
+
   std::string diagnose() override {
     // In this order, since cuSOLVER brings a cuBLAS along.
     std::string lines = line_from(describe_gpus) + "\n";
     lines += line_from([] { return describe_library("cuBLAS", find_cublas()); }) + "\n";
-    return lines + line_from([] { return describe_library("cuSOLVER", find_cusolver()); });
+    lines += line_from([] { return describe_library("cuSOLVER", find_cusolver()); }) + "\n";
+    return lines + line_from([] { return describe_library("NVRTC", find_nvrtc()); });
   }
 
   void add_library_folder(const std::string& folder) override { cuda::add_library_folder(folder); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/backend/cuda/formulas.hpp"
 #include "core/backend/cuda/partition.hpp"
 #include "core/backend/cuda/products.hpp"
 #include "core/backend/cuda/scratch.hpp"
@@ -92,6 +93,15 @@ class StreamQueue : public Queue {
   }
   void gather_rows(Matrix source, const int32_t* order, Matrix destination) override {
     kernels::gather_rows(stream_, source, order, destination);
+  }
+
+  void evaluate(const Code* code, const formula::Program& program,
+                const formula::Sweep& sweep) override {
+    launch_formula(stream_.handle, *code, program, sweep);
+  }
+  void launch(const Code& code, const Launch& launch,
+              std::span<const formula::Number> arguments) override {
+    static_cast<const LoadedKernel&>(code).launch_checked(stream_.handle, launch, arguments);
   }
 
   void measure_columns(Matrix a, ColumnSize* sizes) override {

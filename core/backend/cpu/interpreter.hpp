@@ -1,0 +1,10 @@
+// Formulas on the CPU: each step runs on a block of elements that stays in the first-level cache.
+#pragma once
+
+#include "core/formula/sweep.hpp"
+
+namespace towline::cpu {
+
+void interpret(const formula::Program& program, const formula::Sweep& sweep, int threads);
+
+}  // namespace towline::cpu

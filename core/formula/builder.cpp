@@ -1,0 +1,209 @@
+#include "core/formula/builder.hpp"
+
+#include <algorithm>
+
+namespace towline::formula {
+namespace {
+
+Sort sort_with(Kind kind, bool wide) {
+  if (kind == truths) return Sort::truth;
+  if (kind == integers) return wide ? Sort::int64 : Sort::int32;
+  if (kind == reals) return wide ? Sort::float64 : Sort::float32;
+  return wide ? Sort::complex128 : Sort::complex64;
+}
+
+// Whether a value of this type needs 64 bits for each part once it is of `kind`.
+bool needs_width(Sort sort, Kind kind) {
+  if (kind_of(sort) == integers) return sort == Sort::int64 || kind != integers;
+  return sort == Sort::float64 || sort == Sort::complex128;
+}
+
+Sort common_sort(const Value& a, const Value& b) {
+  const Kind kind = std::max(a.kind(), b.kind());
+  const auto gives_width = [](const Value& value) {
+    return !value.is_weak() && value.kind() != truths;
+  };
+  if (!gives_width(a) && !gives_width(b)) return sort_with(kind, true);
+  return sort_with(kind, (gives_width(a) && needs_width(a.sort, kind)) ||
+                             (gives_width(b) && needs_width(b.sort, kind)));
+}
+
+Sort sort_given(Gives gives, Sort from) {
+  if (gives == Gives::truth) return Sort::truth;
+  if (gives == Gives::complex) return sort_with(complexes, from == Sort::float64);
+  if (gives == Gives::same || kind_of(from) != complexes) return from;
+  return sort_with(reals, from == Sort::complex128);
+}
+
+}  // namespace
+
+Value Builder::emit(const Step& step) {
+  if (std::ssize(program_.steps) == most_steps) {
+    refuse(TOW_ERROR_COMPILE, text("the formula has more than ", most_steps,
+                                   " operations and numbers; split it into several"));
+  }
+  program_.steps.push_back(step);
+  return {static_cast<int>(program_.steps.size() - 1), step.sort};
+}
+
+int Builder::add_slot(const Slot& slot) {
+  if (program_.slots.size() == most_slots) {
+    refuse(TOW_ERROR_COMPILE, text("the formula reads and writes more than ", most_slots,
+                                   " arrays; split it into several"));
+  }
+  program_.slots.push_back(slot);
+  return static_cast<int>(program_.slots.size() - 1);
+}
+
+Value Builder::load(const Slot& slot) {
+  for (size_t index = 0; index < program_.steps.size(); ++index) {
+    const Step& step = program_.steps[index];
+    if (step.op != Op::load) continue;
+    const Slot& earlier = program_.slots[step.operands[0]];
+    if (earlier.role == slot.role && earlier.source == slot.source) {
+      return {static_cast<int>(index), step.sort};
+    }
+  }
+  return emit({Op::load, sort_of(slot.type), sort_of(slot.type), {add_slot(slot)}});
+}
+
+void Builder::store(int argument, Type type, const Value& value) {
+  add_slot({Slot::Role::write, type, argument, convert(value, sort_of(type)).step});
+}
+
+Value Builder::settled(const Value& value) {
+  return value.is_weak() ? convert(value, sort_with(value.kind(), true)) : value;
+}
+
+Value Builder::convert(const Value& value, Sort sort) {
+  if (!value.is_weak()) {
+    return value.sort == sort ? value : emit({Op::convert, sort, value.sort, {value.step}});
+  }
+  if (sort == Sort::int32 && value.weak.whole != static_cast<int32_t>(value.weak.whole)) {
+    refuse(TOW_ERROR_ARGUMENT, text("the integer ", value.weak.whole, " does not fit in int32"));
+  }
+  program_.numbers.push_back(value.weak.as(sort));
+  return emit({Op::number, sort, sort, {static_cast<int>(program_.numbers.size() - 1)}});
+}
+
+Value Builder::convert_for(std::string_view destination, const Value& value, Sort sort) {
+  if (value.kind() > kind_of(sort)) {
+    const char* const cure = sort == Sort::truth         ? "compare it with something"
+                             : value.kind() == complexes ? "take its real() or abs()"
+                                                         : "cut off its fraction with int()";
+    refuse(TOW_ERROR_TYPE, text(destination, " is ", name_of(sort), ", and cannot hold a ",
+                                name_of(settled(value).sort), " value; ", cure));
+  }
+  return convert(value, sort);
+}
+
+Sort Builder::working_sort(Op op, const Value& a, const Value& b) const {
+  const Operation& operation = describe(op);
+  const Sort common = common_sort(a, b);
+  const Kind kind = kind_of(common);
+  // A comparison takes an integer of any size.
+  if (kind == integers && operation.gives == Gives::truth && (operation.takes & integers) != 0) {
+    return Sort::int64;
+  }
+  if ((operation.takes & kind) != 0) return common;
+  if (kind == truths && (op == Op::subtract || op == Op::negative)) {
+    refuse(TOW_ERROR_TYPE, "truth values cannot be subtracted or negated; use != or ~");
+  }
+  if (kind == truths && (operation.takes & integers) != 0) return Sort::int32;
+  if (kind < reals && (operation.takes & reals) != 0) {
+    return sort_with(reals, kind == integers || op == Op::divide);
+  }
+  const bool bitwise = (operation.takes & floating) == 0;
+  refuse(TOW_ERROR_TYPE,
+         text(blamed_.text, " does not take ", name_of(common),
+              bitwise ? "; put each comparison in parentheses" : "; take real() or abs() first"));
+}
+
+Value Builder::apply(Op op, const Value& a, const Value& b) {
+  if (a.kind() == truths && b.kind() == truths) {
+    if (op == Op::add) op = Op::bitwise_or;
+    if (op == Op::multiply) op = Op::bitwise_and;
+  }
+  if (op == Op::power) return power(a, b);
+  const Sort from = working_sort(op, a, b);
+  const int first = convert(a, from).step;
+  const int second = describe(op).operands == 2 ? convert(b, from).step : 0;
+  return emit({op, sort_given(describe(op).gives, from), from, {first, second}});
+}
+
+Value Builder::power(const Value& base, const Value& exponent) {
+  const Sort sort = working_sort(Op::power, base, exponent);
+  const bool whole = kind_of(sort) == integers;
+  if (whole && exponent.is_weak() && exponent.weak.whole < 0) {
+    refuse(TOW_ERROR_ARGUMENT, "an integer has no negative powers; make the exponent real");
+  }
+  const Value a = convert(base, sort);
+  if (exponent.is_weak() && exponent.weak.literal && exponent.weak.im == 0) {
+    const double n = exponent.weak.re;
+    if (n == 0.5) return apply(Op::sqrt, a);
+    if (n == -1 && (exponent.kind() == integers || kind_of(sort) == reals))
+      return apply(Op::reciprocal, a);
+    if (n == 2 || n == 3 || (n == 4 && kind_of(sort) != complexes)) {
+      const Value square = apply(Op::multiply, a, a);
+      return n == 2 ? square : apply(Op::multiply, n == 3 ? a : square, square);
+    }
+  }
+  const bool scalar = exponent.is_weak() || program_.steps[exponent.step].op == Op::number;
+  const Value b = convert(exponent, sort);
+  return emit({scalar && !whole ? Op::scalar_power : Op::power, sort, sort, {a.step, b.step}});
+}
+
+Value Builder::operate(Op op, const Value& a, const Value& b) {
+  if (a.is_weak() && b.is_weak()) {
+    if (const auto folded = fold(op, a.weak, b.weak)) return *folded;
+  }
+  return apply(op, a, b);
+}
+
+Value Builder::where(const Value& condition, const Value& a, const Value& b) {
+  const Sort sort = common_sort(a, b);
+  return emit(
+      {Op::where,
+       sort,
+       sort,
+       {convert(condition, Sort::truth).step, convert(a, sort).step, convert(b, sort).step}});
+}
+
+Program Builder::finish() const {
+  std::vector<bool> live(program_.steps.size());
+  for (const Slot& slot : program_.slots) {
+    if (slot.role == Slot::Role::write) live[slot.step] = true;
+  }
+  for (size_t index = live.size(); index-- > 0;) {
+    const Step& step = program_.steps[index];
+    for (int k = 0; live[index] && k < describe(step.op).operands; ++k)
+      live[step.operands[k]] = true;
+  }
+  Program result;
+  std::vector<int> renumbered(live.size());
+  for (size_t index = 0; index < live.size(); ++index) {
+    if (!live[index]) continue;
+    Step step = program_.steps[index];
+    int& first = step.operands[0];
+    if (step.op == Op::load) {
+      result.slots.push_back(program_.slots[first]);
+      first = static_cast<int>(result.slots.size() - 1);
+    } else if (step.op == Op::number) {
+      result.numbers.push_back(program_.numbers[first]);
+      first = static_cast<int>(result.numbers.size() - 1);
+    }
+    for (int k = 0; k < describe(step.op).operands; ++k) {
+      step.operands[k] = renumbered[step.operands[k]];
+    }
+    renumbered[index] = static_cast<int>(result.steps.size());
+    result.steps.push_back(step);
+  }
+  for (Slot slot : program_.slots) {
+    if (slot.role != Slot::Role::write) continue;
+    slot.step = renumbered[slot.step];
+    result.slots.push_back(slot);
+  }
+  return result;
+}
+
+}  // namespace towline::formula

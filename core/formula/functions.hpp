@@ -1,0 +1,18 @@
+// The functions and constants that a formula can name.
+#pragma once
+
+#include "core/formula/builder.hpp"
+
+namespace towline::formula {
+
+// The builder blames the function's name.
+Value call_function(Builder& builder, std::string_view name, std::span<const Value> arguments);
+
+bool is_function(std::string_view name);
+std::vector<std::string_view> function_names();
+
+std::optional<Value> constant(std::string_view name);
+inline constexpr std::array<std::string_view, 5> constant_names{"pi", "inf", "nan", "True",
+                                                                "False"};
+
+}  // namespace towline::formula

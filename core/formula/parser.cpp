@@ -1,0 +1,325 @@
+#include "core/formula/parser.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/formula/functions.hpp"
+
+namespace towline::formula {
+namespace {
+
+using Class = Token::Class;
+
+// Python's order, from the loosest.
+enum Level { either, both, negation, comparison, bit_or, bit_and, sum, product, sign, exponent };
+
+struct Operator {
+  std::string_view symbol;
+  Level level;
+  Op op;
+  bool swapped = false;
+  bool inverted = false;
+};
+
+constexpr auto operators = std::to_array<Operator>({{"+", sum, Op::add},
+                                                    {"-", sum, Op::subtract},
+                                                    {"*", product, Op::multiply},
+                                                    {"/", product, Op::divide},
+                                                    {"//", product, Op::floor_divide},
+                                                    {"%", product, Op::remainder},
+                                                    {"**", exponent, Op::power},
+                                                    {"<", comparison, Op::less},
+                                                    {"<=", comparison, Op::less_equal},
+                                                    {">", comparison, Op::less, true},
+                                                    {">=", comparison, Op::less_equal, true},
+                                                    {"==", comparison, Op::equal},
+                                                    {"!=", comparison, Op::equal, false, true},
+                                                    {"/=", comparison, Op::equal, false, true},
+                                                    {"&", bit_and, Op::bitwise_and},
+                                                    {"|", bit_or, Op::bitwise_or},
+                                                    {"and", both, Op::bitwise_and},
+                                                    {"or", either, Op::bitwise_or}});
+
+const Operator* find_operator(std::string_view symbol) {
+  const auto found = std::ranges::find(operators, symbol, &Operator::symbol);
+  return found != operators.end() ? &*found : nullptr;
+}
+
+Sort sort_of(const Argument& argument) {
+  return argument.logical ? Sort::truth : formula::sort_of(argument.type);
+}
+
+class Parser {
+ public:
+  Parser(std::string_view text, std::span<const Argument> arguments, int index_base)
+      : source_(text), arguments_(arguments), index_base_(index_base) {}
+
+  Program run(const Argument* result);
+
+ private:
+  struct Variable {
+    Token name;
+    Value value;
+  };
+
+  Token take() { return std::exchange(token_, source_.next()); }
+  [[noreturn]] void refuse(const Token& token, const std::string& problem) const {
+    source_.refuse(TOW_ERROR_COMPILE, token.place, problem);
+  }
+  [[noreturn]] void refuse_token(const char* wanted) const;
+  [[noreturn]] void refuse_name(const Token& name) const;
+  int find_argument(std::string_view name) const;
+  std::vector<std::string_view> argument_names() const;
+
+  bool assignment();
+  void assign(const Token& name, Value value);
+  Value expression(int lowest = either);
+  Value combine(const Token& token, const Operator& infix, Value a, Value b);
+  Value prefixed(int lowest);
+  Value primary();
+  std::vector<Value> list();
+  Value call(const Token& name);
+  Value look_up(const Token& name);
+
+  Source source_;
+  Builder builder_{source_};
+  std::span<const Argument> arguments_;
+  int index_base_;
+  Token token_;
+  std::vector<Variable> variables_;  // all that have been assigned to
+  int depth_ = 0;
+};
+
+void Parser::refuse_token(const char* wanted) const {
+  if (token_.is("=")) refuse(token_, "only a name can be assigned to; to compare, write ==");
+  if (token_.text == "if") refuse(token_, "if is not supported; write where(condition, a, b)");
+  const bool ended = token_.what == Class::end || token_.what == Class::separator;
+  refuse(token_, text("expected ", wanted, ", but found ",
+                      ended ? "the end of the statement" : token_.text.substr(0, 64)));
+}
+
+std::vector<std::string_view> Parser::argument_names() const {
+  std::vector<std::string_view> names;
+  for (const Argument& argument : arguments_) names.emplace_back(argument.name);
+  return names;
+}
+
+void Parser::refuse_name(const Token& name) const {
+  std::vector<std::string_view> known = argument_names();
+  for (const Variable& variable : variables_) known.push_back(variable.name.text);
+  known.insert(known.end(), constant_names.begin(), constant_names.end());
+  std::string hint = suggestion(name.text, known);
+  if (hint.empty() && is_function(name.text)) hint = "; the function needs its arguments";
+  if (hint.empty() && (name.text == "i" || name.text == "j")) {
+    hint = text("; write 1j for the imaginary unit, or index(", index_base_, ") for an index");
+  }
+  refuse(name, text("the name ", name.text.substr(0, 64), " was not given", hint));
+}
+
+int Parser::find_argument(std::string_view name) const {
+  const auto found = std::ranges::find(arguments_, name, &Argument::name);
+  return found != arguments_.end() ? static_cast<int>(found - arguments_.begin()) : -1;
+}
+
+Value Parser::look_up(const Token& name) {
+  for (const Variable& variable : variables_) {
+    if (variable.name.text == name.text) return variable.value;
+  }
+  builder_.blame(name);
+  const int index = find_argument(name.text);
+  if (index < 0) {
+    const std::optional<Value> known = constant(name.text);
+    if (!known) refuse_name(name);
+    return *known;
+  }
+  const Argument& argument = arguments_[index];
+  if (argument.rank > 0 || argument.gpu != on_host) {
+    return builder_.convert(builder_.load({Slot::Role::read, argument.type, index}),
+                            sort_of(argument));
+  }
+  Weak number = Weak::read(argument.data, argument.type);
+  if (argument.logical) number = Weak::truth(number.whole != 0);
+  number.literal = false;
+  return argument.weak ? number : builder_.convert(number, sort_of(argument));
+}
+
+// From the opening parenthesis to the closing one.
+std::vector<Value> Parser::list() {
+  const Token opening = take();
+  std::vector<Value> values;
+  while (!token_.is(")")) {
+    values.push_back(expression());
+    if (token_.what == Class::end) refuse(opening, "this parenthesis is never closed");
+    if (!token_.is(",") && !token_.is(")")) refuse_token("an operator, a comma or )");
+    if (token_.is(",")) take();
+  }
+  take();
+  return values;
+}
+
+Value Parser::call(const Token& name) {
+  const bool is_index = same_but_for_case(name.text, "index");
+  if (!is_index && !is_function(name.text)) {
+    refuse(name, text(name.text.substr(0, 64), " is not a function",
+                      find_argument(name.text) >= 0 ? "; an array takes no subscripts"
+                                                    : suggestion(name.text, function_names())));
+  }
+  const std::vector<Value> arguments = list();
+  builder_.blame(name);
+  if (!is_index) return call_function(builder_, name.text, arguments);
+  const bool is_literal = arguments.size() == 1 && arguments[0].is_weak() &&
+                          arguments[0].weak.literal && arguments[0].kind() == integers;
+  const int64_t axis = is_literal ? arguments[0].weak.whole : 0;
+  if (!is_literal || axis < -TOW_MAX_RANK || axis > TOW_MAX_RANK ||
+      (axis == 0 && index_base_ > 0)) {
+    refuse(name, text("index takes the number of an axis, as in index(", index_base_, ")"));
+  }
+  return builder_.load({Slot::Role::index, Type::int64, static_cast<int>(axis)});
+}
+
+Value Parser::primary() {
+  if (token_.what == Class::number) return take().number;
+  if (token_.what == Class::name) {
+    const Token name = take();
+    return token_.is("(") ? call(name) : look_up(name);
+  }
+  if (!token_.is("(")) refuse_token("a number, a name or (");
+  const Token opening = token_;
+  const std::vector<Value> values = list();
+  if (values.size() == 1) return values[0];
+  // Fortran's complex literal.
+  const auto is_part = [](const Value& part) {
+    return part.is_weak() && part.weak.literal && part.kind() != complexes;
+  };
+  if (values.size() != 2 || !std::ranges::all_of(values, is_part)) {
+    refuse(opening, "parentheses hold one expression; for a complex number, write complex(a, b)");
+  }
+  return Weak::complex(values[0].weak.re, values[1].weak.re);
+}
+
+Value Parser::prefixed(int lowest) {
+  const bool logical = token_.is("not") && lowest <= negation;
+  if (!logical && !token_.is("-") && !token_.is("+") && !token_.is("~")) return primary();
+  const Token prefix = take();
+  const Value value = expression(logical ? negation : sign);
+  builder_.blame(prefix);
+  if (prefix.is("+")) return value;
+  if (prefix.is("-")) return builder_.operate(Op::negative, value, value);
+  return builder_.apply(Op::invert, logical ? builder_.convert(value, Sort::truth) : value);
+}
+
+Value Parser::combine(const Token& token, const Operator& infix, Value a, Value b) {
+  builder_.blame(token);
+  if (infix.level < negation) {
+    a = builder_.convert(a, Sort::truth);
+    b = builder_.convert(b, Sort::truth);
+  }
+  if (infix.swapped) std::swap(a, b);
+  const Value value = builder_.operate(infix.op, a, b);
+  return infix.inverted ? builder_.apply(Op::invert, value) : value;
+}
+
+Value Parser::expression(int lowest) {
+  if (depth_++ > deepest_nesting) {
+    refuse(token_, text("the formula is nested more than ", deepest_nesting,
+                        " deep; give a part of it a name"));
+  }
+  Value value = prefixed(lowest);
+  for (bool compared = false; token_.what == Class::symbol;) {
+    const Operator* const infix = find_operator(token_.text);
+    if (infix == nullptr || infix->level < lowest) break;
+    if (std::exchange(compared, infix->level == comparison) && compared) {
+      refuse(token_, "comparisons cannot be chained; write (a < b) & (b < c)");
+    }
+    const Token token = take();
+    const Value right = expression(infix->level == exponent ? sign : infix->level + 1);
+    value = combine(token, *infix, value, right);
+  }
+  --depth_;
+  return value;
+}
+
+void Parser::assign(const Token& name, Value value) {
+  builder_.blame(name);
+  if (const int index = find_argument(name.text); index >= 0) {
+    const Argument& argument = arguments_[index];
+    if (argument.weak || argument.read_only) {
+      builder_.refuse(TOW_ERROR_ARGUMENT,
+                      text(name.text, argument.weak ? " is a number" : " is read-only",
+                           ", so it cannot be assigned to; use a new name"));
+    }
+    value = builder_.convert_for(name.text, value, sort_of(argument));
+  }
+  std::erase_if(variables_, [&](const Variable& old) { return old.name.text == name.text; });
+  variables_.push_back({name, value});
+}
+
+bool Parser::assignment() {
+  if (token_.what != Class::name) return false;
+  const Token sign = Source(source_).next();
+  const bool updates =
+      sign.is("+=") || sign.is("-=") || sign.is("*=") || sign.is("/=") || sign.is("**=");
+  if (!updates && !sign.is("=")) return false;
+  const Token name = take();
+  take();
+  Value value = expression();
+  if (updates) {
+    const Operator& infix = *find_operator(sign.text.substr(0, sign.text.size() - 1));
+    value = combine(sign, infix, look_up(name), value);
+  }
+  assign(name, value);
+  return true;
+}
+
+Program Parser::run(const Argument* result) {
+  std::optional<Value> last;
+  Token start;
+  for (take(); token_.what != Class::end; take()) {
+    if (token_.what == Class::separator) continue;
+    if (last) refuse(start, "this value is not used; only the last statement may be an expression");
+    start = token_;
+    if (!assignment()) last = expression();
+    if (token_.what != Class::separator && token_.what != Class::end) refuse_token("an operator");
+  }
+  if (start.what == Class::end) fail(TOW_ERROR_COMPILE, "the formula is empty");
+  builder_.blame(start);
+  bool writes = false;
+  for (const Variable& variable : variables_) {
+    const int index = find_argument(variable.name.text);
+    if (index >= 0) builder_.store(index, arguments_[index].type, variable.value);
+    writes = writes || index >= 0;
+  }
+  if (last) {
+    last = result != nullptr ? builder_.convert_for("the result", *last, sort_of(*result))
+                             : builder_.settled(*last);
+    builder_.store(Slot::result, type_of(last->sort), *last);
+  } else if (!writes) {
+    const std::string hint = suggestion(start.text, argument_names());
+    refuse(start, text(start.text.substr(0, 64), " was not given, so the formula has no effect",
+                       hint.empty() ? "; give it, or end with an expression" : hint));
+  }
+  Program program = builder_.finish();
+  program.has_result = last.has_value();
+  program.result_is_logical = last && last->sort == Sort::truth;
+  return program;
+}
+
+}  // namespace
+
+Program parse(std::string_view text, std::span<const Argument> arguments, const Argument* result,
+              int index_base) {
+  if (text.size() > longest_text) {
+    fail(TOW_ERROR_COMPILE, "the formula is longer than ", longest_text,
+         " bytes; split it into several");
+  }
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const std::string_view name = arguments[index].name;
+    if (!is_name(name)) fail(TOW_ERROR_ARGUMENT, "\"", name.substr(0, 64), "\" is not a name");
+    if (std::ranges::count(arguments.first(index), name, &Argument::name) > 0) {
+      fail(TOW_ERROR_ARGUMENT, "the name ", name, " is given twice");
+    }
+  }
+  return Parser(text, arguments, index_base).run(result);
+}
+
+}  // namespace towline::formula

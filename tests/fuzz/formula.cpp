@@ -1,0 +1,87 @@
+// Any text is either refused with a proper error, or gives a program that runs. The same bytes also
+// go to the readers of kernels' images and parameters.
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/backend/cpu/interpreter.hpp"
+#include "core/formula/image.hpp"
+#include "core/formula/parser.hpp"
+#include "core/formula/signature.hpp"
+
+namespace {
+
+using namespace towline;
+using namespace towline::formula;
+
+constexpr std::array<int64_t, 2> shape{2, 3};
+
+void run(std::string_view text, int index_base) {
+  // The same bits are a mixture of small, huge and negative numbers in each type.
+  constexpr std::array<int64_t, 12> bits{0,
+                                         -1,
+                                         INT64_MIN,
+                                         2,
+                                         0x3FF0000000000000,
+                                         0x7FF0000000000000,
+                                         3,
+                                         0x3F80000080000000,
+                                         INT64_MAX,
+                                         0x4000000000000000,
+                                         1,
+                                         -7};
+  std::vector memory(11, bits);
+  std::vector<Argument> arguments;
+  const auto array = [&](const char* name, Type type, int rank) {
+    Argument argument{Array::contiguous(memory[arguments.size()].data(), type, rank, shape.data(),
+                                        TOW_ROW_MAJOR)};
+    argument.name = name;
+    return argument;
+  };
+  const auto add = [&](const char* name, Type type, int rank) -> Argument& {
+    return arguments.emplace_back(array(name, type, rank));
+  };
+  add("x", Type::float64, 2);
+  add("f", Type::float32, 2);
+  add("z", Type::complex128, 2);
+  add("c", Type::complex64, 2);
+  add("i", Type::int32, 2);
+  add("l", Type::int64, 2);
+  add("b", Type::int32, 2).logical = true;
+  add("s", Type::float64, 0);
+  add("k", Type::float64, 0).weak = true;
+  add("n", Type::int64, 0).weak = true;
+  const Argument result = array("the result", Type::complex128, 2);
+
+  const Program program = parse(text, arguments, &result, index_base);
+  std::vector<const Array*> arrays;
+  arrays.reserve(program.slots.size());
+  for (const Slot& slot : program.slots) {
+    arrays.push_back(slot.role == Slot::Role::index ? nullptr
+                     : slot.source == Slot::result  ? &result
+                                                    : &arguments[slot.source]);
+  }
+  const Array whole = broadcast(program, arrays);
+  check_indices(program, whole, index_base);
+  cpu::interpret(program, Sweep::over(program, arrays, whole, index_base), 1);
+}
+
+template <class Body>
+void succeeds_or_explains(const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    constexpr std::array proper{TOW_ERROR_COMPILE, TOW_ERROR_TYPE, TOW_ERROR_SHAPE,
+                                TOW_ERROR_ARGUMENT};
+    if (std::ranges::count(proper, error.status()) == 0 || *error.what() == '\0') std::abort();
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  succeeds_or_explains([&] { run(text, static_cast<int>(size % 2)); });
+  succeeds_or_explains([&] { find_kernel(text, "k"); });
+  succeeds_or_explains([&] { read_parameters(text); });
+  return 0;
+}
