@@ -1,8 +1,12 @@
 add_executable(example_first_solve first_solve/first_solve.c)
 target_link_libraries(example_first_solve PRIVATE towline)
+foreach(name formula kernel)
+  add_executable(example_${name}_c ${name}/${name}.c)
+  target_link_libraries(example_${name}_c PRIVATE towline)
+endforeach()
 
 if(TOWLINE_FORTRAN)
-  foreach(name every_gpu scattering zero_copy)
+  foreach(name every_gpu formula kernel scattering zero_copy)
     add_executable(example_${name} ${name}/${name}.f90)
     target_link_libraries(example_${name} PRIVATE towline_fortran)
   endforeach()

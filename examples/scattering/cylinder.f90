@@ -7,10 +7,19 @@ module cylinder
   use, intrinsic :: iso_fortran_env, only: dp => real64
   implicit none (type, external)
   private
-  public :: dp, pi, fill_impedances, excitation, cross_section, exact_cross_section
+  public :: dp, pi, fill_impedances, impedance_formula, excitation, cross_section, &
+    exact_cross_section
 
   real(dp), parameter :: pi = acos(-1.0_dp), euler_gamma = 0.5772156649015329_dp
   complex(dp), parameter :: j = (0.0_dp, 1.0_dp)
+
+  ! The matrix of fill_impedances, with each entry worked out from its row and column.
+  character(len=*), parameter :: impedance_formula = &
+    "kh = 2*pi*ka/n; half_chord = abs(sin(pi/n * (index(1) - index(2))));" // &
+    "kr = 2*ka*half_chord;" // &
+    "mutual = kh/4 * cmplx(j0(kr) + half_chord*y1(kr), half_chord*j1(kr) - y0(kr));" // &
+    "own = kh/4 * (1 - 2j/pi * (log(kh/(4*pi)) + 0.5772156649015329d0)) + 0.5 - 0.5/n;" // &
+    "z = merge(own, mutual, index(1) == index(2))"
 
 contains
 

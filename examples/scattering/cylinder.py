@@ -12,6 +12,16 @@ from scipy.special import hankel2, jv
 Real = NDArray[np.float64]
 Complex = NDArray[np.complex128]
 
+# The matrix of impedance_matrix, with each entry worked out from its row and column.
+IMPEDANCE_FORMULA = """
+kh = 2*pi*ka/n
+half_chord = abs(sin(pi/n * (index(0) - index(1))))
+kr = 2*ka*half_chord
+mutual = kh/4 * complex(j0(kr) + half_chord*y1(kr), half_chord*j1(kr) - y0(kr))
+own = kh/4 * (1 - 2j/pi * (log(kh/(4*pi)) + 0.5772156649015329)) + 0.5 - 0.5/n
+z = where(index(0) == index(1), own, mutual)
+"""
+
 
 def points(n: int) -> Real:
     """Return the angles of n evenly spaced points."""

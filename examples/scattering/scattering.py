@@ -3,10 +3,11 @@
 import argparse
 import sys
 from pathlib import Path
+from time import perf_counter
 
 import cylinder
 import numpy as np
-from cylinder import Real
+from cylinder import Complex, Real
 
 import towline as tw
 
@@ -30,11 +31,25 @@ def plot(path: Path, title: str, exact: Real, sections: dict[str, Real]) -> None
     figure.savefig(path, dpi=120)
 
 
+def fill_and_solve(n: int, ka: float) -> tuple[Complex, tw.Report]:
+    """Return the current, from a matrix that is made where it is solved."""
+    z = (
+        tw.empty((n, n), complex, "F", memory="device")
+        if tw.devices()
+        else np.empty((n, n), complex)
+    )
+    tw.evaluate(cylinder.IMPEDANCE_FORMULA, z=z, n=n, ka=ka)
+    current = tw.solve(z, cylinder.excitation(n, ka))
+    report = tw.last_report()
+    return np.asarray(current), report
+
+
 def main() -> None:
     """Solve, report, and fail if a cross section is off by more than the tolerance."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n", type=int, default=4096, help="the number of unknowns")
     parser.add_argument("--ka", type=float, default=100, help="the circumference in wavelengths")
+    parser.add_argument("--formula", action="store_true", help="fill the matrix on the GPU")
     parser.add_argument("--fortran", type=Path, help="the Fortran program's table, to compare")
     parser.add_argument("--plot", type=Path, help="where to save the plot")
     arguments = parser.parse_args()
@@ -42,9 +57,15 @@ def main() -> None:
     if not 1e-6 <= ka <= n / 2:
         parser.error("ka must be from 1e-6 to n / 2")
 
-    z = cylinder.impedance_matrix(n, ka).copy()
-    current = tw.solve(z, cylinder.excitation(n, ka))
-    report = tw.last_report()
+    if arguments.formula:
+        for which in ("first", "second"):
+            start = perf_counter()
+            current, report = fill_and_solve(n, ka)
+            print(f"Python:  the {which} fill and solve took {perf_counter() - start:.3f} s")
+    else:
+        z = cylinder.impedance_matrix(n, ka).copy()
+        current = tw.solve(z, cylinder.excitation(n, ka))
+        report = tw.last_report()
 
     exact = cylinder.exact_cross_section(ka, np.radians(DEGREES))
     sections = {"Python": cylinder.cross_section(current, ka, np.radians(DEGREES))}

@@ -182,6 +182,15 @@ class Build:
         elif suite == "examples":
             yield from self.programs("example_*")
             yield self.job("examples/run", ROOT / "examples/run", "--n", "256")
+            yield self.job(
+                "examples/run --formula",
+                ROOT / "examples/run",
+                "--n=256",
+                "--formula",
+                f"--output={self.folder / 'formula'}",
+            )
+            for name in ("formula", "kernel"):
+                yield self.job(f"{name}.py", "python3", ROOT / f"examples/{name}/{name}.py")
         yield from self.pytest_suite(suite)
 
     def tool_jobs(self, tool: str) -> Iterator[Job]:
