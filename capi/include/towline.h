@@ -26,6 +26,13 @@
 #endif
 #endif
 
+/* The calling convention, whatever the caller's compiler has as its default. */
+#ifdef _WIN32
+#define TOW_CALL __cdecl
+#else
+#define TOW_CALL
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -56,13 +63,13 @@ enum {
 };
 
 /* The message of this thread's latest error or warning, or "". A successful call leaves it. */
-TOW_API const char* tow_last_error(void);
+TOW_API const char* TOW_CALL tow_last_error(void);
 
 /* The enumerator's name, such as "TOW_ERROR_SINGULAR", or "unknown". */
-TOW_API const char* tow_status_name(tow_status status);
+TOW_API const char* TOW_CALL tow_status_name(tow_status status);
 
 /* The loaded library's version, such as "0.1.0". */
-TOW_API const char* tow_version(void);
+TOW_API const char* TOW_CALL tow_version(void);
 
 /* ---- Handles ---- */
 
@@ -119,10 +126,10 @@ typedef struct tow_array {
 } tow_array;
 
 /* Views of contiguous memory of any kind. A bad argument is reported by the call given the view. */
-TOW_API tow_array tow_scalar(const void* data, tow_dtype dtype);
-TOW_API tow_array tow_vector(const void* data, tow_dtype dtype, int64_t length);
-TOW_API tow_array tow_matrix(const void* data, tow_dtype dtype, int64_t rows, int64_t columns,
-                             tow_order order);
+TOW_API tow_array TOW_CALL tow_scalar(const void* data, tow_dtype dtype);
+TOW_API tow_array TOW_CALL tow_vector(const void* data, tow_dtype dtype, int64_t length);
+TOW_API tow_array TOW_CALL tow_matrix(const void* data, tow_dtype dtype, int64_t rows,
+                                      int64_t columns, tow_order order);
 
 /* ---- Reports and options ---- */
 
@@ -141,7 +148,7 @@ typedef struct tow_report {
 #define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", ""}
 
 /* Copies the report of this thread's latest operation. Before the first, its device is "". */
-TOW_API tow_status tow_last_report(tow_report* report);
+TOW_API tow_status TOW_CALL tow_last_report(tow_report* report);
 
 typedef int32_t tow_precision;
 enum {
@@ -161,7 +168,7 @@ enum { TOW_OVERWRITE_A = 1 }; /* a is unspecified afterwards; a factorization ma
 
 /* Called on the calling thread: with 0 first, with 1 last, and in between at most 50 times a second
  * with fractions that never fall. Anything but zero cancels the call, except at 1. */
-typedef int32_t (*tow_progress)(double fraction, void* data);
+typedef int32_t(TOW_CALL* tow_progress)(double fraction, void* data);
 
 /* Zero is the default of every field but size. */
 typedef struct tow_options {
@@ -185,33 +192,36 @@ typedef struct tow_options {
 /* Solves a x = b. a is n x n; b and x are both n or both n x k; all have one floating type.
  * Each may be in host or device memory. x is written last, and only on success or a warning, so it
  * may be b. */
-TOW_API tow_status tow_solve(tow_context context, const tow_array* a, const tow_array* b,
-                             const tow_array* x, const tow_options* options);
+TOW_API tow_status TOW_CALL tow_solve(tow_context context, const tow_array* a, const tow_array* b,
+                                      const tow_array* x, const tow_options* options);
 
 /* Factors a and keeps the factors on the device that made them. After an error the handle is null.
  * The factorization outlives its context, and many threads may use it at once. */
-TOW_API tow_status tow_factor(tow_context context, const tow_array* a,
-                              tow_factorization* factorization, const tow_options* options);
+TOW_API tow_status TOW_CALL tow_factor(tow_context context, const tow_array* a,
+                                       tow_factorization* factorization,
+                                       const tow_options* options);
 
 typedef int32_t tow_transpose;
 enum { TOW_NO_TRANSPOSE = 0, TOW_TRANSPOSE = 1, TOW_CONJUGATE_TRANSPOSE = 2 };
 
 /* Solves op(a) x = b where the factors are. It repeats any warning that tow_factor gave. */
-TOW_API tow_status tow_factorization_solve(tow_factorization factorization, tow_transpose transpose,
-                                           const tow_array* b, const tow_array* x,
-                                           const tow_options* options);
+TOW_API tow_status TOW_CALL tow_factorization_solve(tow_factorization factorization,
+                                                    tow_transpose transpose, const tow_array* b,
+                                                    const tow_array* x, const tow_options* options);
 
 /* Estimates 1 / (|a| |inverse of a|) in the 1-norm, into a float32 or float64 of rank 0. */
-TOW_API tow_status tow_factorization_rcond(tow_factorization factorization, const tow_array* rcond,
-                                           const tow_options* options);
+TOW_API tow_status TOW_CALL tow_factorization_rcond(tow_factorization factorization,
+                                                    const tow_array* rcond,
+                                                    const tow_options* options);
 
 /* det(a) = sign * exp(logabsdet). Both have rank 0: sign has a's type, and logabsdet is float32 or
  * float64. */
-TOW_API tow_status tow_factorization_slogdet(tow_factorization factorization, const tow_array* sign,
-                                             const tow_array* logabsdet,
-                                             const tow_options* options);
+TOW_API tow_status TOW_CALL tow_factorization_slogdet(tow_factorization factorization,
+                                                      const tow_array* sign,
+                                                      const tow_array* logabsdet,
+                                                      const tow_options* options);
 
-TOW_API tow_status tow_factorization_release(tow_factorization factorization);
+TOW_API tow_status TOW_CALL tow_factorization_release(tow_factorization factorization);
 
 /* ---- Formulas ---- */
 
@@ -224,37 +234,37 @@ typedef struct tow_named_array {
  * which broadcast as in NumPy. An assignment to one of the names writes into its array. A last
  * expression goes to result, which is null if there is none. options.index_base is the number of
  * the first axis and of the first element for index(). */
-TOW_API tow_status tow_evaluate(tow_context context, const char* formula, int32_t count,
-                                const tow_named_array* names, const tow_array* result,
-                                const tow_options* options);
+TOW_API tow_status TOW_CALL tow_evaluate(tow_context context, const char* formula, int32_t count,
+                                         const tow_named_array* names, const tow_array* result,
+                                         const tow_options* options);
 
 /* Checks a formula and runs nothing. result receives the type, flags and shape of the last
  * expression, contiguous strides in the order of the inputs, and null data; its dtype is 0 if the
  * formula ends in an assignment. Unless written is null, written[i] receives 1 if the formula
  * assigns to names[i], and 0 if not. */
-TOW_API tow_status tow_evaluate_describe(const char* formula, int32_t count,
-                                         const tow_named_array* names, tow_array* result,
-                                         int32_t* written, const tow_options* options);
+TOW_API tow_status TOW_CALL tow_evaluate_describe(const char* formula, int32_t count,
+                                                  const tow_named_array* names, tow_array* result,
+                                                  int32_t* written, const tow_options* options);
 
 /* ---- Kernels ---- */
 
 /* Compiles the __global__ function `name`, such as "scale" or "scale<float>", from CUDA C++. It
  * needs no GPU. flags is null, or NVRTC's options with spaces between them and double quotes around
  * any that holds a space. After an error the handle is null. */
-TOW_API tow_status tow_kernel_compile(tow_context context, const char* source, const char* name,
-                                      const char* flags, tow_kernel* kernel,
-                                      const tow_options* options);
+TOW_API tow_status TOW_CALL tow_kernel_compile(tow_context context, const char* source,
+                                               const char* name, const char* flags,
+                                               tow_kernel* kernel, const tow_options* options);
 
 /* Takes the kernel `name` from PTX or a cubin, which is copied. An image does not record the types
  * of an extern "C" kernel, so parameters declares them, as in "const double* x, int n". For other
  * kernels it is null. */
-TOW_API tow_status tow_kernel_load(tow_context context, const void* image, int64_t bytes,
-                                   const char* name, const char* parameters, tow_kernel* kernel,
-                                   const tow_options* options);
+TOW_API tow_status TOW_CALL tow_kernel_load(tow_context context, const void* image, int64_t bytes,
+                                            const char* name, const char* parameters,
+                                            tow_kernel* kernel, const tow_options* options);
 
 /* All that the compiler said, warnings included, in this thread's latest tow_kernel_compile. The
  * message in tow_last_error may hold only its start. */
-TOW_API const char* tow_last_compiler_log(void);
+TOW_API const char* TOW_CALL tow_last_compiler_log(void);
 
 typedef struct tow_launch {
   uint32_t size;
@@ -267,11 +277,12 @@ typedef struct tow_launch {
 /* A pointer parameter takes an array of its own element type. One that is not contiguous on the GPU
  * is copied there, and back unless the pointer is to const or the array is read-only. Any other
  * parameter takes a host array of rank 0, whose value is converted if the parameter can hold it. */
-TOW_API tow_status tow_kernel_launch(tow_context context, tow_kernel kernel,
-                                     const tow_launch* launch, int32_t count,
-                                     const tow_array* arguments, const tow_options* options);
+TOW_API tow_status TOW_CALL tow_kernel_launch(tow_context context, tow_kernel kernel,
+                                              const tow_launch* launch, int32_t count,
+                                              const tow_array* arguments,
+                                              const tow_options* options);
 
-TOW_API tow_status tow_kernel_release(tow_kernel kernel);
+TOW_API tow_status TOW_CALL tow_kernel_release(tow_kernel kernel);
 
 /* ---- Contexts ---- */
 
@@ -294,15 +305,16 @@ typedef struct tow_context_info {
 #define TOW_CONTEXT_INFO_INIT {sizeof(tow_context_info), 0, 0, 0, 0, ""}
 
 /* Starts no device: one that cannot be used is reported by the first call that needs it. */
-TOW_API tow_status tow_context_create(tow_context* context, const tow_context_options* options);
+TOW_API tow_status TOW_CALL tow_context_create(tow_context* context,
+                                               const tow_context_options* options);
 
 /* Running calls finish. A thread whose default it was must set another, unless it is this one. */
-TOW_API tow_status tow_context_release(tow_context context);
+TOW_API tow_status TOW_CALL tow_context_release(tow_context context);
 
 /* Makes context this thread's default; null restores the process's. previous may be null. */
-TOW_API tow_status tow_context_set_default(tow_context context, tow_context* previous);
+TOW_API tow_status TOW_CALL tow_context_set_default(tow_context context, tow_context* previous);
 
-TOW_API tow_status tow_context_describe(tow_context context, tow_context_info* info);
+TOW_API tow_status TOW_CALL tow_context_describe(tow_context context, tow_context_info* info);
 
 /* ---- Devices ---- */
 
@@ -317,54 +329,55 @@ typedef struct tow_device_info {
 #define TOW_DEVICE_INFO_INIT {sizeof(tow_device_info), 0, 0, 0, 0, ""}
 
 /* The number of GPUs; 0 without a usable driver. It starts the driver, but no GPU. */
-TOW_API int32_t tow_device_count(void);
+TOW_API int32_t TOW_CALL tow_device_count(void);
 
 /* Describes "cuda:<index>". */
-TOW_API tow_status tow_device_describe(int32_t index, tow_device_info* info);
+TOW_API tow_status TOW_CALL tow_device_describe(int32_t index, tow_device_info* info);
 
 /* Lines of text on the GPUs, driver and libraries found, and what to do about any that is missing.
  * The text lasts until this thread asks again. */
-TOW_API const char* tow_system_info(void);
+TOW_API const char* TOW_CALL tow_system_info(void);
 
 /* Adds a folder in which to look for NVIDIA's libraries, ahead of the system's. */
-TOW_API tow_status tow_add_library_folder(const char* folder);
+TOW_API tow_status TOW_CALL tow_add_library_folder(const char* folder);
 
 /* ---- Memory ---- */
 
 /* Allocates a contiguous array, aligned to 256 bytes and not initialised. memory is host, pinned or
  * device. Host and pinned memory need no GPU, and stay valid after a device reset or a fork. Pinned
  * memory is mapped: every GPU can use its address. Device memory needs a GPU. */
-TOW_API tow_status tow_allocate(tow_context context, tow_dtype dtype, int32_t rank,
-                                const int64_t* shape, tow_order order, tow_memory memory,
-                                tow_buffer* buffer, const tow_options* options);
+TOW_API tow_status TOW_CALL tow_allocate(tow_context context, tow_dtype dtype, int32_t rank,
+                                         const int64_t* shape, tow_order order, tow_memory memory,
+                                         tow_buffer* buffer, const tow_options* options);
 
 /* The buffer's array. Its address is never null, even when it is empty. */
-TOW_API tow_status tow_buffer_view(tow_buffer buffer, tow_array* array);
+TOW_API tow_status TOW_CALL tow_buffer_view(tow_buffer buffer, tow_array* array);
 
 /* The buffer whose array starts at data. */
-TOW_API tow_status tow_buffer_find(const void* data, tow_buffer* buffer);
+TOW_API tow_status TOW_CALL tow_buffer_find(const void* data, tow_buffer* buffer);
 
 /* For device memory, this first waits for the work that is queued on its GPU. */
-TOW_API tow_status tow_free(tow_buffer buffer);
+TOW_API tow_status TOW_CALL tow_free(tow_buffer buffer);
 
 /* Pins the bytes that a host array spans, so that transfers skip staging. Pins are counted: match
  * each one that did not fail with a tow_unpin of the same array, before the memory is freed.
  * Memory that is already pinned, by anyone, gives TOW_OK, and so does having no GPU. A range that
  * is only partly pinned, or that the driver refuses, gives TOW_WARNING_NOT_PINNED. */
-TOW_API tow_status tow_pin(tow_context context, const tow_array* array, const tow_options* options);
-TOW_API tow_status tow_unpin(const tow_array* array);
+TOW_API tow_status TOW_CALL tow_pin(tow_context context, const tow_array* array,
+                                    const tow_options* options);
+TOW_API tow_status TOW_CALL tow_unpin(const tow_array* array);
 
 /* Tells host, pinned and device memory apart, and never starts the driver. device receives the
  * GPU's index, or -1 for host and pinned memory; it may be null. */
-TOW_API tow_status tow_memory_kind(const void* data, tow_memory* memory, int32_t* device);
+TOW_API tow_status TOW_CALL tow_memory_kind(const void* data, tow_memory* memory, int32_t* device);
 
 /* Copies between arrays of one shape and type, in any layouts and memories. They may overlap. */
-TOW_API tow_status tow_copy(tow_context context, const tow_array* source,
-                            const tow_array* destination, const tow_options* options);
+TOW_API tow_status TOW_CALL tow_copy(tow_context context, const tow_array* source,
+                                     const tow_array* destination, const tow_options* options);
 
 /* Gives back what the context keeps between calls, and the idle queues and staging memory that all
  * contexts share. */
-TOW_API tow_status tow_release_memory(tow_context context);
+TOW_API tow_status TOW_CALL tow_release_memory(tow_context context);
 
 #ifdef __cplusplus
 }

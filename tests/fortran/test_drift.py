@@ -26,7 +26,7 @@ class Declarations:
 
     def __init__(self, source):
         text = re.sub(r"/\*.*?\*/|^#.*?$", "", source, flags=re.DOTALL | re.MULTILINE)
-        text = re.sub(r"\b(const|TOW_API)\b|\bc_(?=tow_)", "", text)
+        text = re.sub(r"\b(const|TOW_API|TOW_CALL)\b|\bc_(?=tow_)", "", text)
         self.constants = {k: int(v) for k, v in re.findall(r"(TOW_\w+) = (-?\d+)", text)}
         text = re.sub(r"TOW_\w+(?=\])", lambda name: str(self.constants[name[0]]), text)
         self.aliases = SCALARS | dict.fromkeys(re.findall(r"typedef int32_t (\w+);", text), "int")

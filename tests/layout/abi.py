@@ -22,7 +22,7 @@ def output(*command: str | Path, text: str | None = None) -> str:
 def declarations() -> str:
     """The header without comments or directives, on one line."""
     code = re.sub(r"/\*.*?\*/|^#.*?$", "", HEADER.read_text(), flags=re.S | re.M)
-    return " ".join(code.split())
+    return " ".join(code.replace("(TOW_CALL* ", " (*").replace("TOW_CALL", "").split())
 
 
 def functions() -> dict[str, str]:

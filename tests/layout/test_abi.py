@@ -1,5 +1,6 @@
 """The library's outside: what it exports and needs, and its header."""
 
+import re
 from pathlib import Path
 
 import abi
@@ -21,6 +22,10 @@ def test_the_headers_functions_alone_are_exported_each_with_a_version():
     exports = abi.exports()
     assert exports.keys() == abi.functions().keys()
     assert all(name.startswith("tow_") and at.startswith("@@") for name, at in exports.items())
+
+
+def test_every_function_names_its_calling_convention():
+    assert re.findall(r"TOW_CALL\s+(tow_\w+)\(", abi.HEADER.read_text()) == list(abi.functions())
 
 
 @pytest.mark.parametrize("name", ["libtowline.so", "libtowline_blas.so"])
