@@ -59,10 +59,11 @@ add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/csharp/Towline.dll
   COMMAND ${build} --output ${PROJECT_BINARY_DIR}/csharp
   COMMAND ${CMAKE_COMMAND} -E touch_nocreate ${PROJECT_BINARY_DIR}/csharp/Towline.dll
-  DEPENDS ${sources} Directory.Build.props ${here}/Native.cs towline_csharp
+  DEPENDS ${sources} Directory.Build.props ${here}/Native.cs
   COMMENT "Building C# library Towline"
   VERBATIM)
 add_custom_target(towline_dll ALL DEPENDS ${PROJECT_BINARY_DIR}/csharp/Towline.dll)
+add_dependencies(towline_dll towline_csharp)
 
 set(in_package DESTINATION . COMPONENT nuget EXCLUDE_FROM_ALL)
 install(TARGETS towline_csharp ${in_package})

@@ -42,8 +42,13 @@ STRUCT(tow_array)
 STRUCT(tow_context_info)
 STRUCT(tow_context_options)
 STRUCT(tow_device_info)
+STRUCT(tow_launch)
 STRUCT(tow_options)
 STRUCT(tow_report)
+
+/* Arrays of structs. */
+PASS(const tow_array* arguments, tow_array*)
+PASS(const tow_named_array*, tow_named_array*)
 
 /* ---- Handles ---- */
 
@@ -55,6 +60,7 @@ PASS(TYPE*, CSHARP, out)
 HANDLE(tow_buffer, BufferHandle)
 HANDLE(tow_context, ContextHandle)
 HANDLE(tow_factorization, FactorizationHandle)
+HANDLE(tow_kernel, KernelHandle)
 
 /* Someone else owns this one. */
 PASS(tow_context* previous, nint, out)

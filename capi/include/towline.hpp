@@ -6,6 +6,7 @@
 
 #include "towline/call.hpp"
 #include "towline/devices.hpp"
+#include "towline/formula.hpp"
 #include "towline/memory.hpp"
 #include "towline/solve.hpp"
 #include "towline/view.hpp"

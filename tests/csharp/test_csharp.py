@@ -43,6 +43,17 @@ def test_the_scattering_example_is_accurate(device: str) -> None:
     assert f": {device}" in run("Scattering", "1024", "32", TOWLINE_DEVICE=device)
 
 
+@on_each_device
+def test_the_formula_example_runs(device: str) -> None:
+    assert f"1000 x 1000: {device}" in run("Formula", TOWLINE_DEVICE=device)
+
+
+@on_each_device
+def test_the_kernel_example_runs_or_says_why_not(device: str) -> None:
+    hidden = {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
+    assert run("Kernel", **hidden).startswith("A kernel needs a GPU" if hidden else "3 5 7\n")
+
+
 def test_the_benchmark_runs() -> None:
     command = [sys.executable, str(ROOT / "tests/bench/csharp.py"), "--turns", "1", "8"]
     assert "\n| 8 | cpu | " in subprocess.check_output(command, text=True, timeout=60)
@@ -56,9 +67,4 @@ def test_the_structs_and_statuses_are_the_headers() -> None:
         r"(?m)^constant TOW_(?:ERROR_|WARNING_|(?=OK))(\w+) (.*)", record
     ):
         wanted[name.replace("_", "")] = value
-    found = dict(line.split() for line in run("Tests", "layout").splitlines())
-    # A struct that starts with its size may have grown since.
-    sized = {name for name in found if f"{name}.size" in found}
-    assert all(int(found.pop(name)) <= int(wanted[name]) for name in sized)
-    assert len(found) > 50
-    assert found == {name: wanted[name] for name in found}
+    assert dict(line.split() for line in run("Tests", "layout").splitlines()) == wanted

@@ -37,6 +37,8 @@ public enum Status
     Unsupported = Native.TOW_ERROR_UNSUPPORTED,
     /// <summary>A bug in Towline.</summary>
     Internal = Native.TOW_ERROR_INTERNAL,
+    /// <summary>A formula or a kernel is not valid.</summary>
+    Compile = Native.TOW_ERROR_COMPILE,
 }
 
 /// <summary>A failure for which .NET has no exception of its own.</summary>
@@ -65,6 +67,7 @@ public class TowlineException(Status status, string message) : Exception(message
             Status.OutOfMemory => new InsufficientMemoryException(message),
             Status.Handle or Status.Device or Status.DeviceLost => new DeviceException(status, message),
             Status.Unsupported => new NotSupportedException(message),
+            Status.Compile => new CompileException(message),
             _ => new TowlineException(status, message),
         };
     }
@@ -75,6 +78,9 @@ public sealed class LinAlgException(Status status, string message) : TowlineExce
 
 /// <summary>The device cannot be used, or no longer holds the data. The message gives the cure.</summary>
 public sealed class DeviceException(Status status, string message) : TowlineException(status, message);
+
+/// <summary>A formula or a kernel is not valid. The message points at the place.</summary>
+public sealed class CompileException(string message) : TowlineException(Status.Compile, message);
 
 /// <summary>A warning from a call whose outputs are valid.</summary>
 public sealed class WarningEventArgs(Status status, string message) : EventArgs

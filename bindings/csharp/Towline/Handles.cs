@@ -35,6 +35,11 @@ internal sealed class ContextHandle : Handle
     protected override int Release() => Native.tow_context_release(handle);
 }
 
+internal sealed class KernelHandle : Handle
+{
+    protected override int Release() => Native.tow_kernel_release(handle);
+}
+
 internal sealed class FactorizationHandle : Handle
 {
     /// <summary>The matrix, if the factors may be in it.</summary>

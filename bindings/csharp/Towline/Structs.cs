@@ -44,6 +44,20 @@ internal unsafe struct tow_options
     public int reserved;
 }
 
+internal struct tow_named_array
+{
+    public nint name;
+    public tow_array array;
+}
+
+internal unsafe struct tow_launch
+{
+    public int size;
+    public int shared_bytes;
+    public fixed long grid[3];
+    public fixed long block[3];
+}
+
 internal struct tow_context_options
 {
     public int size;

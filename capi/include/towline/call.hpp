@@ -47,6 +47,12 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+// A formula or a kernel is not valid.
+class CompileError : public Error {
+ public:
+  using Error::Error;
+};
+
 // The outputs have been written, but may be inaccurate. Thrown unless Options::on_warning is set.
 class AccuracyWarning : public Error {
  public:
@@ -104,6 +110,8 @@ inline tow_status check(tow_status status) {
     case TOW_ERROR_DEVICE:
     case TOW_ERROR_DEVICE_LOST:
       throw DeviceError(status, tow_last_error());
+    case TOW_ERROR_COMPILE:
+      throw CompileError(status, tow_last_error());
     default:
       throw Error(status, tow_last_error());
   }
@@ -145,6 +153,7 @@ struct Release {
   void operator()(tow_context handle) const { tow_context_release(handle); }
   void operator()(tow_buffer handle) const { tow_free(handle); }
   void operator()(tow_factorization handle) const { tow_factorization_release(handle); }
+  void operator()(tow_kernel handle) const { tow_kernel_release(handle); }
 };
 
 template <class Handle>
