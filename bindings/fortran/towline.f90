@@ -51,7 +51,7 @@ module towline
     tow_progress, tow_report, tow_solve, tow_factor, tow_rcond, tow_release, tow_allocate, &
     tow_free, tow_copy, tow_matrix, tow_vector, tow_release_memory, tow_context_create, &
     tow_context_describe, tow_context_set_default, tow_device_count, tow_devices, &
-    tow_last_report, tow_system_info, tow_version
+    tow_last_report, tow_system_info, tow_version, tow_add_library_folder, tow_memory_kind
   use towline_float32
   use towline_float64
   use towline_complex64

@@ -95,6 +95,13 @@ module towline_c
       implicit none (type, external)
     end function c_tow_system_info
 
+    integer(c_int32_t) function c_tow_add_library_folder(folder) &
+        bind(c, name="tow_add_library_folder")
+      import
+      implicit none (type, external)
+      character(len=1, kind=c_char), intent(in) :: folder(*)  ! ends in a null character
+    end function c_tow_add_library_folder
+
     type(tow_array) function c_tow_vector(data, dtype, length) bind(c, name="tow_vector")
       import
       implicit none (type, external)
@@ -283,6 +290,14 @@ module towline_c
       type(c_ptr), value :: data
       type(c_ptr), intent(out) :: buffer
     end function c_tow_buffer_find
+
+    integer(c_int32_t) function c_tow_memory_kind(data, memory, device) &
+        bind(c, name="tow_memory_kind")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: data
+      integer(c_int32_t), intent(out) :: memory, device
+    end function c_tow_memory_kind
 
     integer(c_int32_t) function c_tow_free(buffer) bind(c, name="tow_free")
       import

@@ -408,6 +408,15 @@ contains
     call finish(c_tow_pin(handle_of(context), array, defaults()), stat, errmsg)
   end subroutine pin
 
+  character(len=6) function tow_memory_kind(address) result(word)
+    type(c_ptr), target, intent(in) :: address
+    integer(c_int32_t) :: memory, gpu
+    call finish(c_tow_memory_kind(address, memory, gpu))
+    word = "host"
+    if (memory == tow_memory_pinned) word = "pinned"
+    if (memory == tow_memory_device) word = "device"
+  end function tow_memory_kind
+
   subroutine copy_arrays(source, destination, stat, errmsg, context, stream)
     type(tow_array), target, intent(in) :: source, destination
     integer, optional, intent(out) :: stat
@@ -507,6 +516,13 @@ contains
     character(len=:), allocatable :: text
     call read_text(c_tow_system_info(), text)
   end function tow_system_info
+
+  subroutine tow_add_library_folder(folder, stat, errmsg)
+    character(len=*), intent(in) :: folder
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    call finish(c_tow_add_library_folder(trim(folder) // c_null_char), stat, errmsg)
+  end subroutine tow_add_library_folder
 
   function tow_version() result(text)
     character(len=:), allocatable :: text

@@ -174,5 +174,9 @@ contains
     end if
     call check(verify(tow_version(), "0123456789.") == 0 .and. tow_version() /= "", "the version")
     call check(index(tow_system_info(), new_line("")) > 0, "the system is described in lines")
+    call tow_add_library_folder("   ", stat, errmsg)
+    call expect(tow_error_argument, "a blank folder is refused", "empty")
+    call tow_add_library_folder("/no/such/folder  ", stat, errmsg)
+    call expect(tow_ok, "a folder is added")
   end subroutine choice_of_device
 end program errors

@@ -72,7 +72,7 @@ contains
 
   subroutine pinning()
     real(dp), allocatable :: stack(:, :, :)
-    real(dp) :: x(2)
+    real(dp), target :: x(2)
     integer :: i
     allocate (stack(2, 2, 100000))
     stack(:, :, 7) = m
@@ -96,6 +96,7 @@ contains
     call check(stat >= 0, "pinning a local variable")
     call tow_unpin(x, stat, errmsg)
     call expect(tow_ok, "unpinning a local variable")
+    call check(tow_memory_kind(c_loc(x)) == "host", "it is ordinary memory again")
   end subroutine pinning
 
   subroutine contexts()
@@ -178,6 +179,8 @@ contains
     call tow_pin(own)
     call check(upload_method(own, on_gpu) == "copy", "memory pinned in place skips staging")
     call tow_unpin(own)
+    call check(tow_memory_kind(c_loc(pinned)) == "pinned", "pinned memory is recognised")
+    call check(tow_memory_kind(on_gpu%data) == "device", "device memory is recognised")
     call tow_free(pinned)
     call tow_free(on_gpu)
   end subroutine staging
