@@ -18,6 +18,7 @@ struct Generated {
     arguments[0].name = "x";
     const formula::Program program = formula::parse(text, arguments, nullptr, 0);
     std::vector<const towline::Array*> arrays;
+    arrays.reserve(program.slots.size());
     for (const formula::Slot& slot : program.slots) {
       arrays.push_back(slot.role == formula::Slot::Role::index ? nullptr : arguments.data());
     }
@@ -52,10 +53,10 @@ TEST_CASE("every operation compiles in each type that it takes, with no headers"
         towline::text(operation.name, operation.operands == 2 ? "(x, x)" : "(x)");
     try {
       const Generated accepted(call, type);
-      text += " + " + call;
-    } catch (
-        const towline::Error&) {  // NOLINT(bugprone-empty-catch): an operator, or another type's
+    } catch (const towline::Error&) {
+      continue;  // an operator, or a function of another type
     }
+    text += " + " + call;
   }
   REQUIRE(std::ranges::count(text, '+') > 30);
   const towline::Compiled compiled = towline::cuda_driver().compile(
