@@ -57,7 +57,7 @@ __device__ auto real_part(T value) {
 }
 
 template <class T>
-using Real = decltype(real_part(T{}));
+using Real = std::conditional_t<sizeof(T) == (RealNumber<T> ? 4 : 8), float, double>;
 
 template <class T>
 __device__ Real<T> imaginary_part(T value) {
@@ -65,6 +65,19 @@ __device__ Real<T> imaginary_part(T value) {
     return 0;
   } else {
     return value.im;
+  }
+}
+
+// The same kind of number in double precision.
+template <class T>
+using Wide = std::conditional_t<RealNumber<T>, double, Complex<double>>;
+
+template <class To, class From>
+__device__ To converted(From value) {
+  if constexpr (RealNumber<From>) {
+    return static_cast<To>(value);
+  } else {
+    return {static_cast<Real<To>>(value.re), static_cast<Real<To>>(value.im)};
   }
 }
 

@@ -17,14 +17,6 @@ __device__ double power_of_two(int exponent) {
   return __hiloint2double((min(max(exponent, -1022), 1023) + 1023) << 20, 0);
 }
 
-__device__ float rounded(double value) { return static_cast<float>(value); }
-__device__ Complex<float> rounded(Complex<double> value) {
-  return {rounded(value.re), rounded(value.im)};
-}
-
-__device__ double widened(float value) { return value; }
-__device__ Complex<double> widened(Complex<float> value) { return {value.re, value.im}; }
-
 template <class T>
 using SingleOf = std::conditional_t<RealNumber<T>, float, Complex<float>>;
 
@@ -54,8 +46,8 @@ __global__ void narrow_rows(Strided<T> a, const ColumnSize* sizes, int32_t* row_
     for (int j = 0; j < batch; ++j) {
       if (start + j >= count) break;
       const int exponent = column_exponents[start + j] + (scale_rows ? known : 0);
-      single(row, left + start + j) =
-          rounded(values[j] * power_of_two(-exponent / 2) * power_of_two(exponent / 2 - exponent));
+      single(row, left + start + j) = converted<Single>(values[j] * power_of_two(-exponent / 2) *
+                                                        power_of_two(exponent / 2 - exponent));
       const double size = largest_part(values[j]);
       if (size != 0) largest = max(largest, exponent_of(size) - exponent);
     }
@@ -153,7 +145,7 @@ __global__ __launch_bounds__(BlockForEachResidual::threads) void residual_sizes(
     if (!isfinite(magnitude(r) + equation)) size.x = HUGE_VAL;
     size.y += magnitude(r) * scale;
     size.z = fmax(size.z, given * scale);
-    single(i, k) = rounded(r * scale * power_of_two(-exponent));
+    single(i, k) = converted<SingleOf<T>>(r * scale * power_of_two(-exponent));
   }
   size = Share::reduce(size, [](double3 one, double3 other) {
     return double3{fmax(one.x, other.x), one.y + other.y, fmax(one.z, other.z)};
@@ -167,7 +159,7 @@ __global__ void correct(Columns<SingleOf<T>> single, const ResidualSize* sizes,
   await_earlier_kernels();
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   for (int k = blockIdx.y; k < x.columns && i < x.rows; k += gridDim.y) {
-    x(i, k) = x(i, k) + widened(single(i, k)) * sizes[k].unit * scales[i];
+    x(i, k) = x(i, k) + converted<T>(single(i, k)) * sizes[k].unit * scales[i];
   }
 }
 

@@ -8,9 +8,13 @@ constexpr int threads = 256;
 
 // Forward substitution. A block owns a band of rows: it streams through the band while the unknowns
 // arrive from the blocks before it, solves its own square, and posts its unknowns in turn.
+//
+// Sums are in double precision. In single, their rounding would exceed that of the factors, and
+// unlike theirs it differs at each step of refinement, so that it cannot be deflated.
 template <class T, bool Inverting>
 class Band {
  public:
+  using W = Wide<T>;
   static constexpr int height = 64;
   static constexpr int sides = substitution_columns;
   static constexpr int slices = threads / height;
@@ -20,9 +24,9 @@ class Band {
   struct Shared {
     T square[height * (height - 1) / 2];  // below the diagonal, column after column
     Divisor<T> divisors[height];
-    T known[2][sides][height];
-    T sums[slices][sides][height];
-    T parts[Inverting ? warps : 1][sides][height];
+    W known[2][sides][height];
+    W sums[slices][sides][height];
+    W parts[Inverting ? warps : 1][sides][height];
     int index;
   };
 
@@ -47,10 +51,12 @@ class Band {
   }
 
   __device__ void subtract_known(const Strided<T>& x) const {
-    T sums[sides];
+    W sums[sides];
 #pragma unroll
     for (int c = 0; c < sides; ++c) {
-      sums[c] = slice_ == 0 && top_ + row_ < x.rows && c < x.columns ? x(top_ + row_, c) : T{};
+      sums[c] = slice_ == 0 && top_ + row_ < x.rows && c < x.columns
+                    ? converted<W>(x(top_ + row_, c))
+                    : W{};
     }
     for (int band = 0; band < shared_.index; ++band) {
       T tile[height / slices];
@@ -59,27 +65,19 @@ class Band {
         tile[i] = entry(band * height + slice_ + slices * i);
       prefetch(band + 2);
       auto& known = shared_.known[band % 2];
-      uint32_t words[divide_up(band_words, threads)];
-      collect(mailbox_.tag, words, [&](int i) {
-        const int word = threadIdx.x + i * threads;
-        return word < band_words ? mailbox_.words + int64_t{band} * band_words + word : nullptr;
-      });
+      receive(band, known);
+      // A short sum of its own keeps the rounding error from growing with the order.
+      W parts[sides]{};
 #pragma unroll
-      for (int i = 0; i * threads < band_words; ++i) {
-        const int word = threadIdx.x + i * threads;
-        if (word < band_words) reinterpret_cast<uint32_t*>(known)[word] = words[i];
-      }
-      __syncthreads();
+      for (int i = 0; i < height / slices; ++i) {
+        const W factor = converted<W>(tile[i]);
 #pragma unroll
-      for (int c = 0; c < sides; ++c) {
-        // A short sum of its own keeps the rounding error from growing with the order.
-        T part{};
-#pragma unroll
-        for (int i = 0; i < height / slices; ++i) {
-          part = minus_product(part, tile[i], known[c][slice_ + slices * i]);
+        for (int c = 0; c < sides; ++c) {
+          parts[c] = minus_product(parts[c], factor, known[c][slice_ + slices * i]);
         }
-        sums[c] = sums[c] + part;
       }
+#pragma unroll
+      for (int c = 0; c < sides; ++c) sums[c] = sums[c] + parts[c];
     }
 #pragma unroll
     for (int c = 0; c < sides; ++c) shared_.sums[slice_][c][row_] = sums[c];
@@ -116,12 +114,12 @@ class Band {
     const T ours = remainder(lane / run % sides, warp * run + lane % run);
 #pragma unroll
     for (int side = 0; side < sides; ++side) {
-      T sums[2]{};
+      W sums[2]{};
 #pragma unroll
       for (int c = 0; c < run; ++c) {
-        const T value = from_lane(ours, side * run + c);
+        const W value = converted<W>(from_lane(ours, side * run + c));
         for (int half = 0; half < 2; ++half) {
-          sums[half] = minus_product(sums[half], inverse[c][half], value);
+          sums[half] = minus_product(sums[half], converted<W>(inverse[c][half]), value);
         }
       }
       for (int half = 0; half < 2; ++half) shared_.parts[warp][side][32 * half + lane] = sums[half];
@@ -130,10 +128,10 @@ class Band {
     if (threadIdx.x >= sides * height) return;
     const int side = threadIdx.x / height;
     const int row = threadIdx.x % height;
-    T result{};
+    W result{};
 #pragma unroll
     for (int w = 0; w < warps; ++w) result = result - shared_.parts[w][side][row];
-    publish(x, side, row, result);
+    publish(x, side, row, converted<T>(result));
   }
 
  private:
@@ -142,11 +140,27 @@ class Band {
   static __device__ int place(int row, int column) {
     return column * (2 * height - 3 - column) / 2 + row - 1;
   }
+  // A thread waits for each real number.
+  __device__ void receive(int band, W (&known)[sides][height]) const {
+    constexpr int words = words_in<Real<T>>;
+    static_assert(band_words <= threads * words);
+    if (threadIdx.x * words < band_words) {
+      uint32_t bits[words];
+      collect(mailbox_.tag, bits, [&](int i) {
+        return mailbox_.words + int64_t{band} * band_words + threadIdx.x * words + i;
+      });
+      Real<T> value;
+      memcpy(&value, bits, sizeof value);
+      reinterpret_cast<double*>(known)[threadIdx.x] = value;
+    }
+    __syncthreads();
+  }
+
   __device__ T remainder(int side, int row) const {
-    T sum = shared_.sums[0][side][row];
+    W sum = shared_.sums[0][side][row];
 #pragma unroll
     for (int s = 1; s < slices; ++s) sum = sum + shared_.sums[s][side][row];
-    return sum;
+    return converted<T>(sum);
   }
 
   // A lane holds two rows of each column.
@@ -258,7 +272,7 @@ void substitute(const Stream& stream, Matrix t, TriangleShape shape, Matrix x, M
     x = upside_down(x);
   }
   dispatch<Complex>(t.type, [&]<class T>(T) {
-    constexpr bool single = sizeof(T) == (RealNumber<T> ? 4 : 8);
+    constexpr bool single = sizeof(Real<T>) == 4;
     launch(stream, shape.rough ? forward<T, single> : forward<T, false>,
            {blocks_for(t.rows, Band<T, false>::height), threads}, Strided<T>(t), shape,
            Strided<T>(x), mailbox, ticket);

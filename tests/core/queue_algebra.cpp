@@ -150,13 +150,15 @@ TEST_ON_GPU("factor_panel gives the same bits 100 times over", "[queue][large]")
 
 // With no triangle, this checks solve_unit_lower.
 void check_triangle(const Array& lu, int64_t columns, std::optional<Triangle> triangle = {},
-                    Transpose transpose = Transpose::none) {
+                    Transpose transpose = Transpose::none, bool roughly = false) {
   CAPTURE(lu.dtype, lu.shape[0], columns, transpose);
   const Array b = random_array(lu.dtype, lu.shape[0], columns, 2);
   const Array x = copy_of(b);
   Bench bench;
   const Matrix on_gpu = bench.put(x);
-  if (triangle) {
+  if (roughly) {
+    bench.queue().solve_triangular_roughly(bench.put(lu), *triangle, transpose, on_gpu);
+  } else if (triangle) {
     bench.queue().solve_triangular(bench.put(lu), *triangle, transpose, on_gpu);
   } else {
     bench.queue().solve_unit_lower(bench.put(lu), on_gpu);
@@ -189,6 +191,12 @@ void check_triangles(const Shapes& shapes) {
 
 TEST_ON_BOTH_GPUS("solve_triangular takes few and many columns, and each transpose", "[queue]") {
   check_triangles({{1, 1}, {2, 9}, {33, 8}, {64, 3}, {65, 20}, {129, 7}, {200, 1}, {257, 2}});
+}
+
+TEST_ON_BOTH_GPUS("solve_triangular_roughly is as good on well-conditioned blocks", "[queue]") {
+  const Array lu = random_factors(GENERATE(as<int32_t>(), TOW_FLOAT32, TOW_COMPLEX64), 201);
+  check_triangle(lu, 3, Triangle::unit_lower, Transpose::none, true);
+  check_triangle(lu, 1, Triangle::upper, Transpose::conjugate, true);
 }
 
 TEST_ON_GPU("solve_triangular takes large triangles", "[queue][large]") {
