@@ -45,8 +45,9 @@ def test_calls_on_one_context_run_at_once(device):
     context, all_inside = tw.Context(device=device), threading.Barrier(4, timeout=30)
 
     def work(index):
+        waits = [all_inside.wait]  # once, though a slow start reports 0 again
         with context:
-            return tw.solve(M, B, progress=lambda fraction: fraction == 0 and all_inside.wait())
+            return tw.solve(M, B, progress=lambda fraction: waits and waits.pop()())
 
     for x in on_threads(4, work):
         assert_near(x, X)
