@@ -13,7 +13,7 @@ add_library(towline_core STATIC
   runtime/job.cpp runtime/pins.cpp runtime/placement.cpp runtime/pool.cpp runtime/ring.cpp
   runtime/station.cpp runtime/transfer.cpp runtime/upload.cpp
   ops/blocked_lu.cpp ops/condition.cpp ops/copy.cpp ops/deflation.cpp ops/factorization.cpp
-  ops/factors.cpp ops/inverse.cpp ops/refine.cpp ops/solve.cpp ops/system.cpp)
+  ops/factors.cpp ops/inverse.cpp ops/kept.cpp ops/refine.cpp ops/solve.cpp ops/system.cpp)
 target_include_directories(towline_core PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
 target_compile_options(towline_core PRIVATE -fopenmp-simd -fno-math-errno -fvisibility=hidden)
@@ -33,11 +33,17 @@ if(TOWLINE_CUDA)
   target_sources(towline_core PRIVATE
     backend/cuda/api.cpp backend/cuda/blas.cpp backend/cuda/device.cpp backend/cuda/driver.cpp
     backend/cuda/libraries.cpp backend/cuda/partition.cpp backend/cuda/products.cpp
-    backend/cuda/queue.cpp backend/cuda/solver.cpp)
+    backend/cuda/queue.cpp backend/cuda/solver.cpp backend/cuda/stacks.cpp)
   target_link_libraries(towline_core PRIVATE towline_kernels)
 else()
   target_sources(towline_core PRIVATE backend/cuda/absent.cpp)
 endif()
+
+# Stacks of systems.
+target_sources(towline_core PRIVATE
+  backend/cpu/stacks.cpp runtime/pieces.cpp
+  ops/batch.cpp ops/findings.cpp ops/solve_stack.cpp ops/stack_call.cpp)
+set_source_files_properties(backend/cpu/stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 
 # Formulas and users' kernels.
 target_sources(towline_core PRIVATE

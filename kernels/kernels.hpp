@@ -6,6 +6,7 @@
 
 #include "core/base/matrix.hpp"
 #include "core/base/measures.hpp"
+#include "core/base/stack.hpp"
 
 struct CUstream_st;
 
@@ -26,11 +27,18 @@ struct Mailbox {
   uint32_t tag;
 };
 
+constexpr int widest_leaf = 32;
+
 // What a run of row interchanges comes to, for each of the rows at the top: where its new content
 // comes from, and where its old content goes.
 struct Moves {
   int32_t* sources;
   int32_t* destinations;
+
+  // The leaves of a stack have one after another.
+  constexpr Moves of_system(int64_t index) const {
+    return {sources + index * widest_leaf, destinations + index * widest_leaf};
+  }
 };
 
 // ---- Copies and measures ----
@@ -59,7 +67,7 @@ struct Leaf {
   static constexpr int most_rows_each = 8;
   static constexpr int most_cluster_blocks = 16;
   static constexpr int most_grid_blocks = 160;
-  static constexpr int widest = 32;
+  static constexpr int widest = widest_leaf;
   static constexpr int64_t mailbox_words = int64_t{2} * most_grid_blocks * 132;
 
   static constexpr int width_for(int64_t element_bytes, int rows_each) {
@@ -82,8 +90,9 @@ void factor_leaf_in_cluster(const Stream& stream, Leaf leaf, Matrix a, int32_t* 
 void factor_leaf_in_grid(const Stream& stream, Leaf leaf, Matrix a, int32_t* pivots, int first,
                          Moves moves, Mailbox mailbox);
 
-// Applies a leaf's moves to the other columns of `a`, and solves for U's rows on its right.
-void spread_leaf(const Stream& stream, Matrix a, int64_t left, int64_t width, Moves moves);
+// Applies each leaf's moves to the other columns of its matrix, and solves for U's rows on its
+// right.
+void spread_leaves(const Stream& stream, Stack a, int64_t left, int64_t width, Moves moves);
 
 // c -= a b, for an `a` that is no wider than a leaf.
 void subtract_thin_product(const Stream& stream, Matrix a, Matrix b, Matrix c);
@@ -110,6 +119,25 @@ constexpr int64_t substitution_words(Type type, int64_t order) {
 // x = inverse(t) x in one pass over t, which has any strides. `ticket` is zero before and after.
 void substitute(const Stream& stream, Matrix t, TriangleShape shape, Matrix x, Mailbox mailbox,
                 uint32_t* ticket);
+
+// ---- Stacks of systems ----
+
+constexpr int widest_fused = 32;
+// With `wholes`, these are the last corners of larger systems: their extremes get U's, and no code
+// is given.
+void solve_fused(const Stream& stream, const Systems& systems, uint32_t* wholes = nullptr);
+
+// Larger ones are solved in `work`, a column-major copy of each [a | b]. `extremes` start as zeros.
+constexpr int widest_blocked = 512;
+constexpr int64_t most_blocked_systems = 65535;
+constexpr int extreme_words = 5;  // for each system
+void gather_systems(const Stream& stream, const Systems& systems, Stack work, uint32_t* extremes);
+// Factors the leaf at the top left of each matrix, and gives its width.
+int64_t factor_leaves(const Stream& stream, Stack a, Moves moves);
+// Solves with U, judges each system, and writes x. The unknowns from `known` on are already in
+// place; that is the order, or a multiple of 32.
+void finish_systems(const Stream& stream, const Systems& systems, Stack work, int64_t known,
+                    uint32_t* extremes);
 
 // ---- Operands for faster products ----
 

@@ -56,9 +56,11 @@ __global__ void move_rows(Columns<T> a, int count, Moves moves) {
 
 // A warp for each column, and a lane for each of the leaf's rows.
 template <class T>
-__global__ __launch_bounds__(swap_threads) void spread(Columns<T> a, int left, int width,
-                                                       Moves moves) {
+__global__ __launch_bounds__(swap_threads) void spread(Columns<T> a, int64_t stride, int left,
+                                                       int width, Moves moves) {
   await_earlier_kernels();
+  a.data += blockIdx.y * stride;
+  moves = moves.of_system(blockIdx.y);
   const int lane = threadIdx.x % 32;
   const int other = (blockIdx.x * swap_threads + threadIdx.x) / 32;
   if (other >= a.columns - width) return;
@@ -99,10 +101,11 @@ void swap_rows(const Stream& stream, Matrix a, const int32_t* pivots, int first,
   });
 }
 
-void spread_leaf(const Stream& stream, Matrix a, int64_t left, int64_t width, Moves moves) {
-  dispatch<Complex>(a.type, [&]<class T>(T) {
-    launch(stream, spread<T>, {blocks_for(a.columns - width, swap_threads / 32), swap_threads},
-           Columns<T>(a), to_int(left), to_int(width), moves);
+void spread_leaves(const Stream& stream, Stack a, int64_t left, int64_t width, Moves moves) {
+  const dim3 blocks(blocks_for(a.first.columns - width, swap_threads / 32), to_int(a.count));
+  dispatch<Complex>(a.first.type, [&]<class T>(T) {
+    launch(stream, spread<T>, {blocks, swap_threads}, Columns<T>(a.first),
+           a.stride / int64_t{sizeof(T)}, to_int(left), to_int(width), moves);
   });
 }
 

@@ -49,6 +49,7 @@ module towline_c
     type(c_funptr) :: progress = c_null_funptr
     type(c_ptr) :: progress_data = c_null_ptr
     integer(c_int32_t) :: index_base = 1, precision = 0, check = 0, reserved = 0
+    type(c_ptr) :: status = c_null_ptr
   end type c_tow_options
 
   type, bind(c) :: c_tow_named_array

@@ -16,6 +16,7 @@ module towline_core
 
   type :: tow_factorization
     type(c_ptr), private :: handle = c_null_ptr
+    integer(c_int32_t), private :: rank = 2  ! of the array that was factored
   end type tow_factorization
 
   type :: tow_report
@@ -53,6 +54,7 @@ module towline_core
     type(c_tow_options) :: options = c_tow_options()
     character(len=:, kind=c_char), allocatable :: device
     procedure(tow_progress), pointer, nopass :: progress => null()
+    type(tow_array) :: status = tow_array()
     character(len=:), allocatable :: refusal  ! allocated if the call must not be made
   end type request
 
@@ -63,7 +65,7 @@ module towline_core
     module procedure factor_array
   end interface tow_factor
   interface tow_rcond
-    module procedure rcond_float32, rcond_float64
+    module procedure rcond_float32, rcond_float64, rcond_into, rconds_float32, rconds_float64
   end interface tow_rcond
   interface tow_release
     module procedure release_factorization, release_context
@@ -142,15 +144,22 @@ contains
     self%refusal = argument // ' is "' // trim(word) // '", but must be one of' // list(2:)
   end subroutine choose
 
-  subroutine prepare(self, context, device, precision, overwrite_a, check, stream, progress)
+  subroutine prepare(self, context, device, precision, overwrite_a, check, stream, progress, status)
     type(request), target, intent(inout) :: self
     type(tow_context), optional, intent(in) :: context
     character(len=*), optional, intent(in) :: device, precision, check
     logical, optional, intent(in) :: overwrite_a
     integer(c_intptr_t), optional, intent(in) :: stream
     procedure(tow_progress), optional :: progress
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
     integer(c_int32_t) :: choice
     self%options = defaults()
+    if (present(status)) then
+      self%status = shaped(tow_int32, shape(status, c_int64_t))
+      if (self%status%shape(1) > 0) self%status%data = c_loc(status(1))
+      if (self%status%shape(1) > 1) self%status%strides(1) = offset(self%status, c_loc(status(2)))
+      self%options%status = c_loc(self%status)
+    end if
     self%context = handle_of(context)
     if (present(device)) then
       self%device = trim(device) // c_null_char
@@ -241,32 +250,58 @@ contains
     if (present(leading)) array%strides(2) = array%strides(1) * leading
   end function tow_matrix
 
+  ! Fortran has a stack's axes last, and C has them before the `core` axes of each system.
+  type(tow_array) function stack_first(array, core) result(moved)
+    type(tow_array), intent(in) :: array
+    integer(c_int32_t), intent(in) :: core
+    integer(c_int32_t) :: i
+    moved = array
+    if (array%rank <= core .or. array%rank > tow_max_rank) return
+    associate (order => [(i, i=array%rank, core + 1_c_int32_t, -1_c_int32_t), &
+        (i, i=1_c_int32_t, core)])
+      moved%shape(:array%rank) = array%shape(order)
+      moved%strides(:array%rank) = array%strides(order)
+    end associate
+  end function stack_first
+
+  ! For b or x, beside an a of this rank.
+  type(tow_array) function sides(array, b, rank)
+    type(tow_array), intent(in) :: array, b
+    integer(c_int32_t), intent(in) :: rank
+    sides = stack_first(array, merge(1_c_int32_t, 2_c_int32_t, b%rank == 1 .or. b%rank == rank - 1))
+  end function sides
+
   ! ---- Solving ----
 
   subroutine solve_arrays(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-      stream, progress)
+      stream, progress, status)
     type(tow_array), target, intent(in) :: a, b, x
     include "towline_options.inc"
     logical, optional, intent(in) :: overwrite_a
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
     type(request), target :: self
-    call prepare(self, context, device, precision, overwrite_a, check, stream, progress)
+    call prepare(self, context, device, precision, overwrite_a, check, stream, progress, status)
     if (refused(self, "solve", stat, errmsg)) return
-    call finish(c_tow_solve(self%context, a, b, x, self%options), stat, errmsg)
+    call finish(c_tow_solve(self%context, stack_first(a, 2_c_int32_t), sides(b, b, a%rank), &
+      sides(x, b, a%rank), self%options), stat, errmsg)
   end subroutine solve_arrays
 
   subroutine factor_array(a, lu, stat, errmsg, context, device, precision, overwrite_a, check, &
-      stream, progress)
+      stream, progress, status)
     type(tow_array), target, intent(in) :: a
     type(tow_factorization), intent(out) :: lu
     include "towline_options.inc"
     logical, optional, intent(in) :: overwrite_a
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
     type(request), target :: self
-    call prepare(self, context, device, precision, overwrite_a, check, stream, progress)
+    call prepare(self, context, device, precision, overwrite_a, check, stream, progress, status)
     if (refused(self, "factor", stat, errmsg)) return
-    call finish(c_tow_factor(self%context, a, lu%handle, self%options), stat, errmsg)
+    lu%rank = a%rank
+    call finish(c_tow_factor(self%context, stack_first(a, 2_c_int32_t), lu%handle, self%options), &
+      stat, errmsg)
   end subroutine factor_array
 
-  subroutine solve_lu_arrays(lu, b, x, stat, errmsg, trans, check, stream, progress)
+  subroutine solve_lu_arrays(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
     type(tow_factorization), intent(in) :: lu
     type(tow_array), target, intent(in) :: b, x
     integer, optional, intent(out) :: stat
@@ -274,21 +309,31 @@ contains
     character(len=*), optional, intent(in) :: trans, check
     integer(c_intptr_t), optional, intent(in) :: stream
     procedure(tow_progress), optional :: progress
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
     type(request), target :: self
     integer(c_int32_t) :: op
-    call prepare(self, check=check, stream=stream, progress=progress)
+    call prepare(self, check=check, stream=stream, progress=progress, status=status)
     call choose(self, "trans", trans, ["N", "T", "C"], op)
     if (refused(self, "solve", stat, errmsg)) return
-    call finish(c_tow_factorization_solve(lu%handle, op, b, x, self%options), stat, errmsg)
+    call finish(c_tow_factorization_solve(lu%handle, op, sides(b, b, lu%rank), &
+      sides(x, b, lu%rank), self%options), stat, errmsg)
   end subroutine solve_lu_arrays
+
+  subroutine rcond_into(lu, rcond, stat, errmsg)
+    type(tow_factorization), intent(in) :: lu
+    type(tow_array), target, intent(in) :: rcond
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    call finish(c_tow_factorization_rcond(lu%handle, stack_first(rcond, 0_c_int32_t), defaults()), &
+      stat, errmsg)
+  end subroutine rcond_into
 
   subroutine rcond_float64(lu, rcond, stat, errmsg)
     type(tow_factorization), intent(in) :: lu
     real(c_double), target, intent(inout) :: rcond
     integer, optional, intent(out) :: stat
     character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_factorization_rcond(lu%handle, scalar(c_loc(rcond), tow_float64), &
-      defaults()), stat, errmsg)
+    call rcond_into(lu, scalar(c_loc(rcond), tow_float64), stat, errmsg)
   end subroutine rcond_float64
 
   subroutine rcond_float32(lu, rcond, stat, errmsg)
@@ -296,9 +341,26 @@ contains
     real(c_float), target, intent(inout) :: rcond
     integer, optional, intent(out) :: stat
     character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_factorization_rcond(lu%handle, scalar(c_loc(rcond), tow_float32), &
-      defaults()), stat, errmsg)
+    call rcond_into(lu, scalar(c_loc(rcond), tow_float32), stat, errmsg)
   end subroutine rcond_float32
+
+  subroutine rconds_float32(lu, rcond, stat, errmsg)
+    type(tow_factorization), intent(in) :: lu
+    real(c_float), target, contiguous, intent(inout) :: rcond(:)
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    call rcond_into(lu, c_tow_vector(c_loc(rcond), tow_float32, size(rcond, kind=c_int64_t)), &
+      stat, errmsg)
+  end subroutine rconds_float32
+
+  subroutine rconds_float64(lu, rcond, stat, errmsg)
+    type(tow_factorization), intent(in) :: lu
+    real(c_double), target, contiguous, intent(inout) :: rcond(:)
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    call rcond_into(lu, c_tow_vector(c_loc(rcond), tow_float64, size(rcond, kind=c_int64_t)), &
+      stat, errmsg)
+  end subroutine rconds_float64
 
   subroutine slogdet_into(lu, sign, logabsdet, stat, errmsg)
     type(tow_factorization), intent(in) :: lu

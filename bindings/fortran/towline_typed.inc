@@ -13,12 +13,13 @@ interface view
 end interface view
 interface tow_solve
   module procedure solve_1, solve_2, solve_array_1, solve_array_2, solve_lu_1, solve_lu_2
+  module procedure solve_stack_2, solve_stack_3, solve_one_3, solve_lu_3
 end interface tow_solve
 interface tow_factor
-  module procedure factor
+  module procedure factor, factor_stack
 end interface tow_factor
 interface tow_slogdet
-  module procedure slogdet
+  module procedure slogdet, slogdet_stack
 end interface tow_slogdet
 interface tow_allocate
   module procedure allocate_1, allocate_2, allocate_3
@@ -137,7 +138,7 @@ subroutine solve_lu_1(lu, b, x, stat, errmsg, trans, check, stream, progress)
   call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress)
 end subroutine solve_lu_1
 
-subroutine solve_lu_2(lu, b, x, stat, errmsg, trans, check, stream, progress)
+subroutine solve_lu_2(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
   type(tow_factorization), intent(in) :: lu
   target :: b(:, :), x(:, :)
   intent(in) :: b
@@ -147,7 +148,8 @@ subroutine solve_lu_2(lu, b, x, stat, errmsg, trans, check, stream, progress)
   character(len=*), optional, intent(inout) :: errmsg
   integer(c_intptr_t), optional, intent(in) :: stream
   procedure(tow_progress), optional :: progress
-  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress)
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, status)
 end subroutine solve_lu_2
 
 subroutine slogdet(lu, sign, logabsdet, stat, errmsg)
@@ -159,6 +161,80 @@ subroutine slogdet(lu, sign, logabsdet, stat, errmsg)
   character(len=*), optional, intent(inout) :: errmsg
   call slogdet_into(lu, scalar(c_loc(sign), dtype), scalar(c_loc(logabsdet), part), stat, errmsg)
 end subroutine slogdet
+
+! Stacks, whose last axis counts the systems.
+
+subroutine solve_stack_2(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
+    stream, progress, status)
+  target :: a(:, :, :), b(:, :), x(:, :)
+  intent(in) :: a, b
+  intent(inout) :: x
+  include "towline_options.inc"
+  logical, optional, intent(in) :: overwrite_a
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
+    check, stream, progress, status)
+end subroutine solve_stack_2
+
+subroutine solve_stack_3(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
+    stream, progress, status)
+  target :: a(:, :, :), b(:, :, :), x(:, :, :)
+  intent(in) :: a, b
+  intent(inout) :: x
+  include "towline_options.inc"
+  logical, optional, intent(in) :: overwrite_a
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
+    check, stream, progress, status)
+end subroutine solve_stack_3
+
+subroutine solve_one_3(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
+    stream, progress, status)
+  target :: a(:, :), b(:, :, :), x(:, :, :)
+  intent(in) :: a, b
+  intent(inout) :: x
+  include "towline_options.inc"
+  logical, optional, intent(in) :: overwrite_a
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
+    check, stream, progress, status)
+end subroutine solve_one_3
+
+subroutine factor_stack(a, lu, stat, errmsg, context, device, precision, check, stream, &
+    progress, status)
+  target :: a(:, :, :)
+  intent(in) :: a
+  type(tow_factorization), intent(out) :: lu
+  include "towline_options.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  call tow_factor(view(a), lu, stat, errmsg, context, device, precision, .false., check, stream, &
+    progress, status)
+end subroutine factor_stack
+
+subroutine solve_lu_3(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
+  type(tow_factorization), intent(in) :: lu
+  target :: b(:, :, :), x(:, :, :)
+  intent(in) :: b
+  intent(inout) :: x
+  character(len=*), optional, intent(in) :: trans, check
+  integer, optional, intent(out) :: stat
+  character(len=*), optional, intent(inout) :: errmsg
+  integer(c_intptr_t), optional, intent(in) :: stream
+  procedure(tow_progress), optional :: progress
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, status)
+end subroutine solve_lu_3
+
+subroutine slogdet_stack(lu, sign, logabsdet, stat, errmsg)
+  type(tow_factorization), intent(in) :: lu
+  target :: sign(:)
+  intent(inout) :: sign
+  real(wp), target, contiguous, intent(inout) :: logabsdet(:)
+  integer, optional, intent(out) :: stat
+  character(len=*), optional, intent(inout) :: errmsg
+  call slogdet_into(lu, view(sign), &
+    c_tow_vector(c_loc(logabsdet), part, size(logabsdet, kind=c_int64_t)), stat, errmsg)
+end subroutine slogdet_stack
 
 subroutine allocate_1(array, shape, stat, errmsg, context, device, memory)
   pointer :: array(:)

@@ -142,7 +142,7 @@ typedef struct tow_report {
   double rcond;             /* estimated reciprocal 1-norm condition number, or NaN if none */
   int64_t refinement_steps; /* corrections made to a mixed-precision solution */
   char device[64];          /* "cpu" or "cuda:0"; "" if the call failed before choosing */
-  char method[64];          /* "lu", "mixed lu", "lean lu", "copy", "staged copy" */
+  char method[64];          /* "lu", "mixed lu", "lean lu", "batched lu", "copy", "staged copy" */
   char reason[512];         /* why this device and this method */
 } tow_report;
 #define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", ""}
@@ -184,19 +184,27 @@ typedef struct tow_options {
   tow_precision precision;
   tow_check check;
   int32_t reserved; /* must be zero */
+  /* For solving and factoring: an int32 array of the stack's shape that receives each system's own
+   * status. The call then succeeds whatever those are. */
+  const tow_array* status;
 } tow_options;
-#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 /* ---- Solving ---- */
 
 /* Solves a x = b. a is n x n; b and x are both n or both n x k; all have one floating type.
  * Each may be in host or device memory. x is written last, and only on success or a warning, so it
- * may be b. */
+ * may be b.
+ *
+ * Leading axes make a and b stacks, and broadcast as in NumPy. A b of rank 1, or of one rank less
+ * than a, holds vectors. Every system is solved, and one that fails gets NaN; without
+ * options.status the error names the first. */
 TOW_API tow_status TOW_CALL tow_solve(tow_context context, const tow_array* a, const tow_array* b,
                                       const tow_array* x, const tow_options* options);
 
-/* Factors a and keeps the factors on the device that made them. After an error the handle is null.
- * The factorization outlives its context, and many threads may use it at once. */
+/* Factors a, or each of a stack, and keeps the factors on the device that made them. After an error
+ * the handle is null. The factorization outlives its context, and many threads may use it at once.
+ */
 TOW_API tow_status TOW_CALL tow_factor(tow_context context, const tow_array* a,
                                        tow_factorization* factorization,
                                        const tow_options* options);
@@ -209,13 +217,14 @@ TOW_API tow_status TOW_CALL tow_factorization_solve(tow_factorization factorizat
                                                     tow_transpose transpose, const tow_array* b,
                                                     const tow_array* x, const tow_options* options);
 
-/* Estimates 1 / (|a| |inverse of a|) in the 1-norm, into a float32 or float64 of rank 0. */
+/* Estimates 1 / (|a| |inverse of a|) in the 1-norm, into a float32 or float64 of the stack's
+ * shape: of rank 0 for one matrix. */
 TOW_API tow_status TOW_CALL tow_factorization_rcond(tow_factorization factorization,
                                                     const tow_array* rcond,
                                                     const tow_options* options);
 
-/* det(a) = sign * exp(logabsdet). Both have rank 0: sign has a's type, and logabsdet is float32 or
- * float64. */
+/* det(a) = sign * exp(logabsdet). Both have the stack's shape: sign has a's type, and logabsdet is
+ * float32 or float64. */
 TOW_API tow_status TOW_CALL tow_factorization_slogdet(tow_factorization factorization,
                                                       const tow_array* sign,
                                                       const tow_array* logabsdet,

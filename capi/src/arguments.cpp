@@ -117,6 +117,7 @@ void read_options(const tow_options& options, Call& call) {
   require_range(options.reserved, 0, 0, "options.reserved");
   if (options.device != nullptr)
     call.device_option = DeviceRequest::parse(options.device, "the device");
+  if (options.status != nullptr) call.status = read_array(options.status, "status");
   call.stream = options.stream;
   call.overwrite_a = (options.flags & TOW_OVERWRITE_A) != 0;
   call.check = options.check == TOW_CHECK_FULL;

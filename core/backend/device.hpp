@@ -38,6 +38,11 @@ class Device : Immovable {
   const DeviceTraits& traits() const { return traits_; }
   // `refined` says that the factors need only be good enough for refinement.
   virtual Blocking blocking(Type type, int64_t order, bool refined) const = 0;
+  // The bytes that Queue::solve_stack would like.
+  virtual int64_t stack_workspace(Type /*type*/, int64_t /*order*/, int64_t /*sides*/,
+                                  int64_t /*count*/) const {
+    return 0;
+  }
 
   // False once a reset, a fork or exit has ended it. Its resources are then abandoned, not freed.
   virtual bool alive() const noexcept = 0;

@@ -7,6 +7,7 @@
 #include "core/backend/code.hpp"
 #include "core/base/matrix.hpp"
 #include "core/base/measures.hpp"
+#include "core/base/stack.hpp"
 #include "core/platform/process.hpp"
 
 namespace towline {
@@ -122,6 +123,11 @@ class Queue : Immovable {
     solve_triangular(lu, triangle, transpose, x);
   }
 
+  // Of order 1 to widest_in_stack. A system that fails gets NaN. The workspace is what
+  // Device::stack_workspace asks for, for one system at least.
+  virtual void solve_stack(const Systems& systems, Workspace workspace) = 0;
+
+  static constexpr int64_t widest_in_stack = 512;
   static constexpr int64_t widest_panel = 2048;
   static constexpr int64_t widest_triangle = 128;
 };

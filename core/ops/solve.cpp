@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/solve_stack.hpp"
+#include "core/ops/stack_call.hpp"
 #include "core/ops/system.hpp"
 #include "core/runtime/choice.hpp"
 
@@ -22,26 +24,28 @@ bool gains_from_mixed_precision(const Job& job, Type type, int64_t order, int64_
 
 }  // namespace
 
+void solve_one(Job& job, const Array& a, const Array& b, const Array& x, bool expendable) {
+  Call& call = job.call();
+  const int64_t n = a.shape[0];
+  const bool mixed = call.precision == TOW_PRECISION_AUTO
+                         ? gains_from_mixed_precision(job, a.type, n, b.matrix().columns)
+                         : call.precision == TOW_PRECISION_MIXED;
+  RightHandSides sides(job, a.type, n, &b, call.check);
+  const Factors factors = factor_and_solve(job, {place_of(a), {}, expendable}, mixed, false, sides);
+  judge(call, factors);
+  sides.deliver(factors, x, x.extent().overlaps(a.extent()) ? a.extent() : b.extent());
+}
+
 void solve(Call& call, const Array& a, const Array& b, const Array& x) {
   check_matrix(a);
+  if (has_stacks(call, a.rank, b)) return solve_stack(call, a, b, x);
   const int64_t n = a.shape[0];
   check_right_hand_sides(a.type, n, b, x);
-  const int64_t columns = b.matrix().columns;
   const bool expendable = call.overwrite_a && !a.read_only && !a.overlaps_itself() &&
                           !a.extent().overlaps(b.extent()) && !a.extent().overlaps(x.extent());
-  const Extent inputs = x.extent().overlaps(a.extent()) ? a.extent() : b.extent();
-
-  run_on_best_device(
-      call, {&a, &b, &x}, is_worth_a_gpu(n, std::max<int64_t>(columns, 1)), [&](Job& job) {
-        const bool mixed = call.precision == TOW_PRECISION_AUTO
-                               ? gains_from_mixed_precision(job, a.type, n, columns)
-                               : call.precision == TOW_PRECISION_MIXED;
-        RightHandSides sides(job, a.type, n, &b, call.check);
-        const Factors factors =
-            factor_and_solve(job, {place_of(a), {}, expendable}, mixed, false, sides);
-        judge(call, factors);
-        sides.deliver(factors, x, inputs);
-      });
+  run_on_best_device(call, {&a, &b, &x},
+                     is_worth_a_gpu(n, std::max<int64_t>(b.matrix().columns, 1)),
+                     [&](Job& job) { solve_one(job, a, b, x, expendable); });
 }
 
 }  // namespace towline::ops

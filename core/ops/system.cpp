@@ -17,10 +17,6 @@ void check_matrix(const Array& a) {
   if (a.rank < 2 || a.shape[a.rank - 1] != a.shape[a.rank - 2]) {
     fail(TOW_ERROR_SHAPE, "a is ", a.describe_shape(), ", but it must be a square matrix");
   }
-  if (a.rank > 2) {
-    fail(TOW_ERROR_UNSUPPORTED, "a is a stack of matrices (", a.describe_shape(),
-         "); pass them one at a time");
-  }
 }
 
 void check_output(const Array& output) {
@@ -31,17 +27,17 @@ void check_output(const Array& output) {
   }
 }
 
-void check_right_hand_sides(Type type, int64_t order, const Array& b, const Array& x) {
+void check_types(Type type, const Array& b, const Array& x) {
   for (const Array* const array : {&b, &x}) {
     if (array->type != type) {
       fail(TOW_ERROR_TYPE, array->name, " is ", name_of(array->type), ", but a is ", name_of(type));
     }
   }
   if (b.rank == 0) fail(TOW_ERROR_SHAPE, "b is a scalar, but it must be a vector or a matrix");
-  if (b.rank > 2) {
-    fail(TOW_ERROR_UNSUPPORTED, "b is a stack of matrices (", b.describe_shape(),
-         "); pass them as the columns of one");
-  }
+}
+
+void check_right_hand_sides(Type type, int64_t order, const Array& b, const Array& x) {
+  check_types(type, b, x);
   if (b.shape[0] != order) {
     fail(TOW_ERROR_SHAPE, "b has ", b.shape[0], " rows, but a is ", order, " x ", order);
   }

@@ -7,6 +7,7 @@ namespace towline::ops {
 
 // These fail with a message that names the argument.
 void check_matrix(const Array& a);
+void check_types(Type type, const Array& b, const Array& x);  // and that b is no scalar
 void check_right_hand_sides(Type type, int64_t order, const Array& b, const Array& x);
 void check_output(const Array& output);
 

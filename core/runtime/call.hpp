@@ -1,11 +1,13 @@
 // One call into the library: what was asked, how far it is, and what came of it.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <limits>
 #include <memory>
 #include <string>
 
+#include "core/base/array.hpp"
 #include "core/runtime/context.hpp"
 
 namespace towline {
@@ -49,19 +51,27 @@ struct Outcome {
 
 struct Call {
   std::shared_ptr<const Context> context;
-  std::optional<DeviceRequest> device_option;
+  std::optional<DeviceRequest> device_option{};
   void* stream = nullptr;
   bool overwrite_a = false;
   bool check = true;
   int index_base = 0;
   tow_precision precision = TOW_PRECISION_AUTO;
-  Progress progress;
+  Progress progress{};
+  std::optional<Array> status{};
+  int thread_share = 0;  // for a piece of a call; zero stands for all of the context's threads
 
   // Set once an input is being overwritten: the work can then not start again elsewhere.
   bool input_spent = false;
-  Outcome outcome;
+  Outcome outcome{};
 
   DeviceRequest device() const { return device_option ? *device_option : context->device(); }
+  int threads() const { return thread_share > 0 ? thread_share : context->threads(); }
+  // So many bytes of device memory for passing data, or fewer under a memory limit.
+  int64_t room(int64_t wanted) const {
+    const int64_t limit = context->account()->limit;
+    return limit > 0 ? std::min(wanted, limit / 2) : wanted;
+  }
 };
 
 }  // namespace towline

@@ -20,7 +20,7 @@ class Job : Immovable {
   Station& station() const { return station_; }
   Device& device() const { return station_.device(); }
   int gpu() const { return station_.gpu(); }
-  int threads() const { return call_.context->threads(); }
+  int threads() const { return call_.threads(); }
 
   Queue& queue() { return prepared(lane().main, Priority::urgent); }
   // For a panel, and for the trailing update beside it.

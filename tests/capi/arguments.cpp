@@ -115,15 +115,17 @@ TEST_CASE("integers are not solved for") {
   CHECK(gives(system.solve(), TOW_ERROR_TYPE, {"solve: a"}));
 }
 
-TEST_CASE("a batch is reported as unsupported") {
-  System system(TOW_FLOAT64, 2, 2);
-  for (tow_array* array : {&system.a, &system.b, &system.x}) {
-    array->rank = 3;
-    array->shape[2] = 2;
-    array->strides[2] = array->strides[0];
-    array->shape[0] = 1;
-  }
-  CHECK(gives(system.solve(), TOW_ERROR_UNSUPPORTED));
+TEST_CASE("beside a stack, a b of one rank less holds vectors") {
+  const std::array a{2.0, 1.0, 0.0, 4.0, 4.0, 2.0, 0.0, 8.0};
+  std::array x{4.0, 8.0, 4.0, 8.0};
+  const tow_array matrices{
+      const_cast<double*>(a.data()), TOW_FLOAT64, 3, 0, 0, 0, {2, 2, 2}, {32, 16, 8}};
+  const tow_array vectors = tow_matrix(x.data(), TOW_FLOAT64, 2, 2, TOW_ROW_MAJOR);
+  CHECK(ok(tow_solve(nullptr, &matrices, &vectors, &vectors, nullptr)));
+  CHECK(near(vectors, {1, 2, 0.5, 1}));
+  const tow_array three = tow_matrix(x.data(), TOW_FLOAT64, 3, 1, TOW_ROW_MAJOR);
+  CHECK(gives(tow_solve(nullptr, &matrices, &three, &three, nullptr), TOW_ERROR_SHAPE,
+              {"do not broadcast"}));
 }
 
 TEST_CASE("shapes and strides beyond the rank are ignored, and so is a host array's device") {

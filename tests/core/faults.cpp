@@ -119,6 +119,34 @@ void sweep_factorization(const char* device, tow_memory memory, int64_t stride =
   Sweep(system, context, run).fail_each_step(stride);
 }
 
+// A stack does not promise to leave its output alone, so that is a separate array here.
+void sweep_stack(const char* device) {
+  const System system(TOW_FLOAT64, 6, 2);
+  const Context context(device, 0, 1);
+  std::array<double, 72> twice{};
+  const tow_array a{twice.data(), TOW_FLOAT64, 3, 0, 0, 0, {2, 6, 6}, {288, 8, 48}};
+  for (const int64_t start : {0, 36})
+    assign(tow_matrix(&twice.at(start), TOW_FLOAT64, 6, 6, TOW_COLUMN_MAJOR), system.a);
+  const Array solved(TOW_FLOAT64, 6, 2);
+  const auto vectors = [](tow_array columns) {
+    std::swap(columns.shape[0], columns.shape[1]);
+    std::swap(columns.strides[0], columns.strides[1]);
+    return columns;
+  };
+  const std::array sides{vectors(system.b), vectors(solved)};
+  Sweep(system, context, [&] {
+    const tow_status status = tow_solve(context, &a, &sides[0], &sides[1], nullptr);
+    if (status == TOW_OK) assign(system.x, solved);
+    return status;
+  }).fail_each_step();
+}
+
+TEST_CASE("each step of solving a stack may fail (CPU and simulated GPU)") {
+  sweep_stack("cpu");
+  const CheckedSimulation simulation;
+  sweep_stack("cuda");
+}
+
 TEST_CASE("each step of a solve may fail (CPU)") {
   sweep_full_solve("cpu");
   sweep_mixed_solve("cpu");

@@ -47,6 +47,11 @@ struct View {
     demand(a.empty() || a.is_column_major(), "a matrix is not column-major");
     return strided(a);
   }
+  towline::Stack operator()(towline::Stack stack) const {
+    strided(stack[stack.count - 1]);
+    stack.first = strided(stack.first);
+    return stack;
+  }
   Pivots operator()(Pivots pivots) const {
     pivots.rows = array(pivots.rows, pivots.count);
     return pivots;
@@ -231,6 +236,13 @@ class Queue : public towline::Queue {
   void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override {
     enqueue(
         [=](View on, CpuQueue& cpu) { cpu.solve_triangular(on(lu), triangle, transpose, on(x)); });
+  }
+  void solve_stack(const towline::Systems& systems, Workspace /*workspace*/) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.solve_stack({on(systems.a), on(systems.b), on(systems.x), systems.check,
+                       on.array(systems.codes, systems.x.count), on.array(systems.trouble, 1)},
+                      {});
+    });
   }
 
  private:

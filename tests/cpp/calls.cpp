@@ -17,6 +17,17 @@ tow_status status_thrown(const Call& call) {
   return TOW_OK;
 }
 
+TEST_ON_EACH_DEVICE("a stack gives each system its status", "") {
+  const On on(device);
+  Doubles a{2, 1, 0, 4, 1, 2, 2, 4};
+  const tow_array stack{a.data(), TOW_FLOAT64, 3, 0, 0, 0, {2, 2, 2}, {32, 16, 8}};
+  double x[2][2] = {};
+  std::vector<int32_t> codes{99, 99};
+  tw::solve(stack, kB, x, {.status = tw::View(codes).get()});
+  CHECK(codes == std::vector<int32_t>{TOW_OK, TOW_ERROR_SINGULAR});
+  CHECK((x[0][1] == 2 && std::isnan(x[1][0])));
+}
+
 TEST_ON_EACH_DEVICE("each kind of failure has its exception, and leaves b", "") {
   const On on(device);
   Doubles b = kB;

@@ -25,6 +25,16 @@ internal static class SolveTests
         Check(z => z, Precision.Mixed);
     }
 
+    public static void AStackGivesEachSystemItsStatus()
+    {
+        double[,,] a = { { { 2, 1 }, { 0, 4 } }, { { 1, 2 }, { 2, 4 } } };
+        double[,] b = { { 4, 8 }, { 4, 8 } };
+        int[] status = [99, 99];
+        double[,] x = LinAlg.Solve(a, b, new() { Status = ArrayView.Of(status) });
+        That(status is [0, (int)Status.Singular] && x[0, 1] == 2 && double.IsNaN(x[1, 0]));
+        Throws<LinAlgException>(() => LinAlg.Solve(a, b), "system 1");
+    }
+
     public static void SpansAreReadAndWrittenInPlace()
     {
         ReadOnlySpan<double> byColumns = [2, 0, 1, 4];

@@ -88,7 +88,8 @@ def test_every_status_is_public(header):
 def test_the_structs_match(header, module):
     # A type(c_ptr) says nothing of what it points at.
     fields = header.structs["tow_options"]
-    fields[fields.index(("tow_report*", "report", ""))] = ("void*", "report", "")
+    for kind, name in [("tow_report*", "report"), ("tow_array*", "status")]:
+        fields[fields.index((kind, name, ""))] = ("void*", name, "")
     assert module.structs == header.structs
 
 

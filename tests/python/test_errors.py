@@ -142,7 +142,7 @@ def test_a_type_that_numpy_refuses_is_a_type_error(kind):
         ({"precision": "half"}, ValueError, "precision must be one of 'auto', 'full', 'mixed'"),
         ({"precision": ["full"]}, ValueError, "precision"),
         ({"check": False}, ValueError, "check"),
-        ({"status": np.empty((), np.int32)}, NotImplementedError, "status"),
+        ({"status": np.empty(1, np.int32)}, ValueError, "status"),
         ({"progress": "bar"}, TypeError, "progress"),
         ({"device": "tpu"}, ValueError, "tpu"),
         ({"device": "cpu\0"}, ValueError, "null"),
@@ -153,15 +153,6 @@ def test_a_type_that_numpy_refuses_is_a_type_error(kind):
 def test_a_bad_keyword_is_refused_by_name(keywords, error, message):
     with pytest.raises(error, match=message):
         tw.solve(M, B, **keywords)
-
-
-def test_batches_are_refused_not_misread():
-    stack = np.stack([M, M])
-    for a, b in [(stack, B), (stack, M), (M, stack), (stack, stack)]:
-        with pytest.raises(NotImplementedError, match=r"^solve: "):
-            tw.solve(a, b)
-    with pytest.raises(NotImplementedError, match=r"^factor: "):
-        tw.factor(stack)
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e300])

@@ -8,7 +8,7 @@ namespace Towline;
 internal readonly unsafe ref struct Call
 {
     public readonly tow_options Raw;
-    private readonly Hold context;
+    private readonly Hold context, codes;
     private readonly Relay? relay;
 
     public Call(Options? options)
@@ -24,6 +24,12 @@ internal readonly unsafe ref struct Call
         {
             context = new Hold(options.Context?.Handle);
             Raw.device = Text.Allocate(options.Device, nameof(options));
+            if (options.Status is ArrayView view)
+            {
+                codes = new Hold(view, out tow_array array);
+                Raw.status = (tow_array*)NativeMemory.Alloc((nuint)sizeof(tow_array));
+                *Raw.status = array;
+            }
             if (options.Progress is null && !options.CancellationToken.CanBeCanceled) return;
             relay = new Relay(options);
             Raw.progress = &Listen;
@@ -56,6 +62,8 @@ internal readonly unsafe ref struct Call
     public void Dispose()
     {
         context.Dispose();
+        codes.Dispose();
+        NativeMemory.Free(Raw.status);
         Marshal.FreeCoTaskMem(Raw.device);
         if (Raw.progress_data != 0) GCHandle.FromIntPtr(Raw.progress_data).Free();
     }

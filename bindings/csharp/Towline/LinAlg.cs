@@ -4,8 +4,8 @@ namespace Towline;
 public static unsafe class LinAlg
 {
     /// <summary>Solves a x = b, into an array of the caller's.</summary>
-    /// <param name="a">An n x n matrix.</param>
-    /// <param name="b">A vector of n elements, or an n x k matrix, of a's element type.</param>
+    /// <param name="a">An n x n matrix, or a stack of them along leading axes.</param>
+    /// <param name="b">A vector of n elements, or an n x k matrix, of a's element type; or a stack.</param>
     /// <param name="x">Receives the solution. It is not written after an error, and may be b.</param>
     /// <param name="options">The device, progress, cancellation and the like.</param>
     /// <exception cref="LinAlgException">The matrix is singular, or the solution overflows.</exception>

@@ -38,6 +38,12 @@ public sealed record Options
     /// <summary>Allows the call to work in the matrix, whose contents are then unspecified.</summary>
     public bool OverwriteA { get; init; }
 
+    /// <summary>
+    /// An int array of a stack's shape, which receives each system's <see cref="Towline.Status"/>. A system
+    /// that fails then throws nothing, and gets NaN.
+    /// </summary>
+    public ArrayView? Status { get; init; }
+
     /// <summary>The CUDA stream that produced the device arrays. Without one, the call waits for the GPU.</summary>
     public nint Stream { get; init; }
 

@@ -42,6 +42,7 @@ internal unsafe struct tow_options
     public int precision;
     public int check;
     public int reserved;
+    public tow_array* status;
 }
 
 internal struct tow_named_array

@@ -15,10 +15,16 @@ PyObject* status_handler = nullptr;
 bool OptionsArgument::read(PyObject* fields) {
   if (fields == Py_None) return true;
   PyObject* stream = nullptr;
+  PyObject* status = nullptr;
   int watch_signals = 0;
-  if (PyArg_ParseTuple(fields, "IzOiiOp", &options_.flags, &options_.device, &stream,
-                       &options_.precision, &options_.check, &progress_, &watch_signals) == 0) {
+  if (PyArg_ParseTuple(fields, "IzOiiOpO", &options_.flags, &options_.device, &stream,
+                       &options_.precision, &options_.check, &progress_, &watch_signals,
+                       &status) == 0) {
     return false;
+  }
+  if (status != Py_None) {
+    if (!status_.read(status)) return false;
+    options_.status = status_.get();
   }
   if (watch_signals != 0 || progress_ != Py_None) {
     options_.progress = on_progress;

@@ -6,9 +6,11 @@
 
 #include <chrono>
 
+#include "glue/arrays.hpp"
+
 namespace glue {
 
-// Reads None or (flags, device, stream, precision, check, progress, watch for signals).
+// Reads None or (flags, device, stream, precision, check, progress, watch for signals, status).
 class OptionsArgument {
  public:
   bool read(PyObject* fields);
@@ -19,6 +21,7 @@ class OptionsArgument {
   bool signals_are_due(double fraction);
 
   tow_options options_ = TOW_OPTIONS_INIT;
+  ArrayArgument status_;
   PyObject* progress_ = Py_None;
   std::chrono::steady_clock::time_point signals_checked_;
   bool raised_ = false;

@@ -58,6 +58,7 @@ def options(
     check: Check = "full",
     precision: Precision = "auto",
     overwrite_a: bool = False,
+    status: object = None,
 ) -> tuple[Any, ...]:
     """Checks the arguments that calls share. Defaults skip that, for the sake of small solves."""
     return (
@@ -68,4 +69,5 @@ def options(
         0 if check == "full" else choose(call, "check", check, _CHECKS),
         None if progress is None else listener(call, progress),
         get_ident() == main_thread().ident,  # the only thread on which Python handles Ctrl-C
+        status,
     )

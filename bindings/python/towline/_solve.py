@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import on_host, operand
+from ._arrays import copy_into, on_host, operand
 from ._operands import FLOATING, Result, as_type, common_type
 from ._options import Check, Precision, Progress, choose, listener, options
+from ._stacks import align, status_array
 from ._system import Device
 from ._views import stream_of
 
@@ -30,6 +31,7 @@ _SCIPY_STRUCTURES = (
 
 class _Watching(TypedDict, total=False):
     check: Check
+    status: object
     progress: Progress
 
 
@@ -37,15 +39,14 @@ class _Solving(_Watching, total=False):
     assume_a: _Structure
     overwrite_a: bool
     precision: Precision
-    status: None
     device: str | Device | None
 
 
 class SlogdetResult(NamedTuple):
-    """The determinant as ``sign * exp(logabsdet)``."""
+    """The determinant as ``sign * exp(logabsdet)``: NumPy scalars, or for a stack arrays."""
 
-    sign: np.inexact[Any]
-    logabsdet: np.floating[Any]
+    sign: Any
+    logabsdet: Any
 
 
 def _require_general(call: str, assume_a: str) -> None:
@@ -73,17 +74,18 @@ def solve(
     overwrite_a: bool = False,
     precision: Precision = "auto",
     check: Check = "full",
-    status: None = None,
+    status: object = None,
     progress: Progress = None,
     device: str | Device | None = None,
 ) -> Any:
-    """Solves ``a @ x = b``, with the shapes and types of `numpy.linalg.solve` for one matrix.
+    """Solves ``a @ x = b``, with the shapes and types of `numpy.linalg.solve`.
 
     Parameters
     ----------
-    a : (n, n) array
-    b : (n,) or (n, k) array
+    a : (..., n, n) array
+    b : (n,) or (..., n, k) array
         Each is a NumPy array of any layout, anything that NumPy makes one of, or a device array.
+        Leading axes make stacks of systems, and broadcast.
     assume_a : "general" or "gen"
     out : array, optional
         Receives the solution, and has its shape and type. It may be ``b``.
@@ -93,8 +95,9 @@ def solve(
         "mixed" factors in single precision and refines. All three are as accurate.
     check : "full" or "none"
         "none" skips the checks for non-finite values, conditioning and accuracy.
-    status : None
-        Reserved for batches.
+    status : int32 array of the stack's shape, optional
+        Receives each system's code: 0, a positive warning or a negative error. A system that fails
+        then raises nothing, and its solution is NaN.
     progress : True or callable, optional
         Draws a bar, or calls the function with the fraction done. If that raises, the call stops.
     device : str or Device, optional
@@ -122,13 +125,11 @@ def solve(
     """
     if assume_a != "general":
         _require_general("solve", assume_a)
-    if status is not None:
-        raise NotImplementedError("solve: status belongs to batches, which are not supported")
 
     # A small solve takes microseconds, so arrays that need nothing go straight to the glue.
-    if type(a) is np.ndarray and type(b) is np.ndarray and out is None:
+    if type(a) is np.ndarray and type(b) is np.ndarray and out is None and status is None:
         dtype = a.dtype
-        if dtype == b.dtype and dtype in FLOATING:
+        if dtype == b.dtype and dtype in FLOATING and a.ndim == 2:
             x = np.empty(b.shape, dtype)
             settings = options("solve", 0, device, progress, check, precision, overwrite_a)
             _native.tow_solve(None, a, b, x, settings)
@@ -136,15 +137,17 @@ def solve(
 
     matrix, sides = operand("solve: a", a), operand("solve: b", b)
     dtype = common_type("solve", a=matrix, b=sides)
-    result = Result("solve", out, sides.shape, dtype, sides, matrix)
-    stream = stream_of(matrix, sides, result.target)
-    settings = options("solve", stream, device, progress, check, precision, overwrite_a)
+    sides, shape = align(matrix.shape, sides)
+    result = Result("solve", out, shape, dtype, sides, matrix)
+    codes = status_array("solve", status)
+    stream = stream_of(matrix, sides, result.target, *codes)
+    settings = options("solve", stream, device, progress, check, precision, overwrite_a, *codes)
     _native.tow_solve(None, as_type(matrix, dtype), as_type(sides, dtype), result.target, settings)
     return result.finish()
 
 
 class Factorization:
-    """The LU factors of a matrix, from `factor`, kept on the device that made them.
+    """The LU factors of a matrix or a stack, from `factor`, kept on the device that made them.
 
     Many threads may use one at once. It is released by `close`, at the end of a ``with`` block, or
     on collection.
@@ -153,6 +156,7 @@ class Factorization:
     __module__ = "towline"
 
     _dtype: np.dtype[Any]
+    _shape: tuple[int, ...]
     # The handle, and the matrix that it may have borrowed. A running call holds the pair, so that
     # closing from another thread cannot free the matrix under it.
     _held: tuple[object, object] | None = None
@@ -191,6 +195,7 @@ class Factorization:
         *,
         out: object = None,
         check: Check = "full",
+        status: object = None,
         progress: Progress = None,
     ) -> Any:
         """Solves with ``a`` ("N"), its transpose ("T") or its conjugate transpose ("C").
@@ -204,34 +209,44 @@ class Factorization:
         sides = operand("solve: b", b)
         is_complex = common_type("solve", b=sides).kind == "c"
         dtype = np.promote_types(self._dtype, np.complex64 if is_complex else np.float32)
-        result = Result("solve", out, sides.shape, dtype, sides)
+        sides, shape = align(self._shape, sides)
+        result = Result("solve", out, shape, dtype, sides)
         sides = as_type(sides, dtype)
+        codes = status_array("solve", status)
         if dtype == self._dtype:
-            settings = options("solve", stream_of(sides, result.target), None, progress, check)
+            stream = stream_of(sides, result.target, *codes)
+            settings = options("solve", stream, None, progress, check, "auto", False, *codes)
             _native.tow_factorization_solve(handle, transpose, sides, result.target, settings)
             return result.finish()
 
-        # Real factors take the parts of a complex b in turn, and the output is written last.
-        host, x = on_host(sides), np.empty(sides.shape, dtype)
+        # Real factors take the parts of a complex b in turn, and the outputs are written last.
+        host, x = on_host(sides), np.empty(shape, dtype)
+        halves = [[np.empty(each.shape, np.int32) for each in codes] for _ in range(2)]
         for half, (given, found) in enumerate([(host.real, x.real), (host.imag, x.imag)]):
-            settings = options("solve", 0, None, _half(listener("solve", progress), half), check)
+            watch = _half(listener("solve", progress), half)
+            settings = options("solve", 0, None, watch, check, "auto", False, *halves[half])
             _native.tow_factorization_solve(handle, transpose, given, found, settings)
+        for each, real, imaginary in zip(codes, *halves, strict=True):
+            copy_into(each, np.where((imaginary < 0) | (real == 0), imaginary, real))
         return result.finish(x)
 
-    def rcond(self) -> float:
-        """Estimates the reciprocal of the condition number in the 1-norm."""
+    def rcond(self) -> Any:
+        """Estimates the reciprocal of the condition number in the 1-norm.
+
+        It is a float, or for a stack an array.
+        """
         handle, _borrowed = self._open("rcond")
-        rcond = np.empty((), np.float64)
+        rcond = np.empty(self._shape[:-2], np.float64)
         _native.tow_factorization_rcond(handle, rcond, options("rcond"))
-        return float(rcond)
+        return rcond if rcond.ndim else float(rcond)
 
     def slogdet(self) -> SlogdetResult:
         """The determinant's sign and the logarithm of its magnitude, as `numpy.linalg.slogdet`."""
         handle, _borrowed = self._open("slogdet")
-        sign = np.empty((), self._dtype)
-        logabsdet = np.empty((), sign.real.dtype)
+        sign = np.empty(self._shape[:-2], self._dtype)
+        logabsdet = np.empty(sign.shape, sign.real.dtype)
         _native.tow_factorization_slogdet(handle, sign, logabsdet, options("slogdet"))
-        return SlogdetResult(sign.flat[0], logabsdet.flat[0])
+        return SlogdetResult(sign[()], logabsdet[()])
 
     def close(self) -> None:
         """Frees the factors, once running calls have finished. Closing again does nothing."""
@@ -259,10 +274,11 @@ def factor(
     overwrite_a: bool = False,
     precision: Precision = "full",
     check: Check = "full",
+    status: object = None,
     progress: Progress = None,
     device: str | Device | None = None,
 ) -> Factorization:
-    """Factors a square matrix, to solve with it many times.
+    """Factors a square matrix, or each of a stack, to solve with it many times.
 
     The arguments, errors and warnings are those of `solve`. With ``overwrite_a`` the factorization
     may work in ``a``: it keeps ``a`` alive, and ``a`` must not be changed until it is closed.
@@ -270,10 +286,12 @@ def factor(
     _require_general("factor", assume_a)
     matrix = operand("factor: a", a)
     dtype = common_type("factor", a=matrix)
-    settings = options("factor", stream_of(matrix), device, progress, check, precision, overwrite_a)
+    codes = status_array("factor", status)
+    stream = stream_of(matrix, *codes)
+    settings = options("factor", stream, device, progress, check, precision, overwrite_a, *codes)
     matrix = as_type(matrix, dtype)
     factorization = Factorization.__new__(Factorization)
-    factorization._dtype = dtype
+    factorization._dtype, factorization._shape = dtype, matrix.shape
     factorization._held = (
         _native.tow_factor(None, matrix, settings),
         matrix if overwrite_a else None,

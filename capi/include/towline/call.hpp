@@ -89,6 +89,8 @@ struct Options {
   // Receives the fraction done. If it throws, the call is cancelled and that exception passed on.
   std::function<void(double)> progress{};
   std::function<void(const AccuracyWarning&)> on_warning{};
+  // Receives each system's tow_status, as in View(codes).get(), and then none of them throws.
+  std::optional<tow_array> status{};
 };
 
 namespace detail {
@@ -130,6 +132,7 @@ void call(const Options& options, const Function& function) {
   raw.stream = options.stream;
   raw.precision = static_cast<tow_precision>(options.precision);
   raw.check = static_cast<tow_check>(options.check);
+  raw.status = options.status ? &*options.status : nullptr;
   if (options.progress) {
     raw.progress_data = &relay;
     raw.progress = [](double fraction, void* data) noexcept -> int32_t {

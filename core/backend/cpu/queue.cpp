@@ -9,6 +9,7 @@
 #include "core/backend/cpu/interpreter.hpp"
 #include "core/backend/cpu/loops.hpp"
 #include "core/backend/cpu/lu.hpp"
+#include "core/backend/cpu/stacks.hpp"
 #include "core/platform/workers.hpp"
 
 namespace towline::cpu {
@@ -175,6 +176,10 @@ void CpuQueue::solve_triangular(Matrix lu, Triangle triangle, Transpose transpos
     blas::solve_triangular(lu, triangle, transpose,
                            x.column_range(range * width, std::min((range + 1) * width, x.columns)));
   });
+}
+
+void CpuQueue::solve_stack(const Systems& systems, Workspace /*workspace*/) {
+  cpu::solve_stack(systems);
 }
 
 }  // namespace towline::cpu

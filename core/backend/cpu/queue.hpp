@@ -32,6 +32,7 @@ class CpuQueue : public Queue {
   void solve_unit_lower(Matrix l, Matrix b) override;
   void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) override;
   void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override;
+  void solve_stack(const Systems& systems, Workspace workspace) override;
 
  private:
   // Calls body(begin, end) on ranges of `count` lines, each of which costs about `bytes_each`.

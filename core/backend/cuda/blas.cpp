@@ -9,6 +9,9 @@ namespace {
 
 #define TOWLINE_CUBLAS_FUNCTIONS(each) \
   each(cublasCgemm);                   \
+  each(cublasCgemmStridedBatched);     \
+  each(cublasSgemmStridedBatched);     \
+  each(cublasZgemmStridedBatched);     \
   each(cublasCreate);                  \
   each(cublasCtrsm);                   \
   each(cublasDestroy);                 \
@@ -48,13 +51,15 @@ cublasStatus_t with_routines(Type type, const Body& body) {
   const Cublas& all = cublas();
   switch (type) {
     case Type::float32:
-      return body(1.0F, -1.0F, all.cublasSgemm, all.cublasStrsm);
+      return body(1.0F, -1.0F, all.cublasSgemm, all.cublasStrsm, all.cublasSgemmStridedBatched);
     case Type::float64:
-      return body(1.0, -1.0, all.cublasDgemm, all.cublasDtrsm);
+      return body(1.0, -1.0, all.cublasDgemm, all.cublasDtrsm, all.cublasDgemmStridedBatched);
     case Type::complex64:
-      return body(float2{1, 0}, float2{-1, 0}, all.cublasCgemm, all.cublasCtrsm);
+      return body(float2{1, 0}, float2{-1, 0}, all.cublasCgemm, all.cublasCtrsm,
+                  all.cublasCgemmStridedBatched);
     default:
-      return body(double2{1, 0}, double2{-1, 0}, all.cublasZgemm, all.cublasZtrsm);
+      return body(double2{1, 0}, double2{-1, 0}, all.cublasZgemm, all.cublasZtrsm,
+                  all.cublasZgemmStridedBatched);
   }
 }
 
@@ -97,12 +102,26 @@ void Blas::move_to(CUstream stream, int multiprocessors) noexcept {
 Blas::~Blas() { cublas().cublasDestroy(handle_); }
 
 void Blas::subtract_product(Matrix a, Matrix b, Matrix c) {
-  const auto multiply = [&]<class T>(T one, T minus_one, auto gemm, auto /*trsm*/) {
+  const auto multiply = [&]<class T>(T one, T minus_one, auto gemm, auto /*trsm*/,
+                                     auto /*batched*/) {
     return gemm(handle_, CUBLAS_OP_N, CUBLAS_OP_N, to_int(c.rows), to_int(c.columns),
                 to_int(a.columns), &minus_one, a.as<T>(), to_int(a.leading()), b.as<T>(),
                 to_int(b.leading()), &one, c.as<T>(), to_int(c.leading()));
   };
   check(with_routines(c.type, multiply), "cuBLAS's product");
+}
+
+void Blas::subtract_products(Stack a, Stack b, Stack c) {
+  const auto multiply = [&]<class T>(T one, T minus_one, auto /*gemm*/, auto /*trsm*/,
+                                     auto batched) {
+    constexpr int64_t size = sizeof(T);
+    return batched(handle_, CUBLAS_OP_N, CUBLAS_OP_N, to_int(c.first.rows), to_int(c.first.columns),
+                   to_int(a.first.columns), &minus_one, a.first.as<T>(),
+                   to_int(a.first.column_stride / size), a.stride / size, b.first.as<T>(),
+                   to_int(b.first.column_stride / size), b.stride / size, &one, c.first.as<T>(),
+                   to_int(c.first.column_stride / size), c.stride / size, to_int(c.count));
+  };
+  check(with_routines(c.first.type, multiply), "cuBLAS's batched product");
 }
 
 void Blas::subtract_split_product(kernels::Splitting splitting, const uint16_t* a,
@@ -139,7 +158,8 @@ void Blas::solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, M
   const cublasOperation_t operation = transpose == Transpose::none    ? CUBLAS_OP_N
                                       : transpose == Transpose::plain ? CUBLAS_OP_T
                                                                       : CUBLAS_OP_C;
-  const auto solve = [&]<class T>(T one, T /*minus_one*/, auto /*gemm*/, auto trsm) {
+  const auto solve = [&]<class T>(T one, T /*minus_one*/, auto /*gemm*/, auto trsm,
+                                  auto /*batched*/) {
     return trsm(handle_, CUBLAS_SIDE_LEFT, upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
                 operation, upper ? CUBLAS_DIAG_NON_UNIT : CUBLAS_DIAG_UNIT, to_int(x.rows),
                 to_int(x.columns), &one, lu.as<T>(), to_int(lu.leading()), x.as<T>(),

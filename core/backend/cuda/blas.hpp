@@ -28,6 +28,7 @@ class Blas : Immovable {
 
   // c -= a b
   void subtract_product(Matrix a, Matrix b, Matrix c);
+  void subtract_products(Stack a, Stack b, Stack c);
   // The same for operands of 16 bits, where c's real and imaginary parts count as rows.
   void subtract_split_product(kernels::Splitting splitting, const uint16_t* a, int64_t a_leading,
                               const uint16_t* b, int64_t depth, Matrix c);

@@ -4,6 +4,7 @@
 
 #include "core/backend/cuda/formulas.hpp"
 #include "core/backend/cuda/queue.hpp"
+#include "core/backend/cuda/stacks.hpp"
 #include "kernels/kernels.hpp"
 
 namespace towline::cuda {
@@ -111,6 +112,10 @@ int64_t Gpu::workspace_for(Type type, int64_t order, int64_t panel, bool refined
   const int64_t terms =
       kernels::terms_of(refined ? kernels::Splitting::halves : kernels::Splitting::bfloats);
   return std::min((is_complex(type) ? 6 : 2) * terms * 3 * round_up(order, 512) * panel, most);
+}
+
+int64_t Gpu::stack_workspace(Type type, int64_t order, int64_t sides, int64_t count) const {
+  return cuda::stack_workspace(type, order, sides, count);
 }
 
 bool Gpu::alive() const noexcept {

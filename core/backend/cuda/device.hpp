@@ -24,6 +24,7 @@ class Gpu : public Device {
   static std::unique_ptr<Gpu> start(int index);
 
   Blocking blocking(Type type, int64_t order, bool refined) const override;
+  int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count) const override;
   bool alive() const noexcept override;
   void enter() override;
   void leave() noexcept override;

@@ -8,6 +8,7 @@
 #include "core/backend/cuda/products.hpp"
 #include "core/backend/cuda/scratch.hpp"
 #include "core/backend/cuda/solver.hpp"
+#include "core/backend/cuda/stacks.hpp"
 #include "core/backend/tuning.hpp"
 
 namespace towline::cuda {
@@ -145,6 +146,9 @@ class StreamQueue : public Queue {
                                 Matrix x) override {
     substitute(lu, triangle, transpose, x, true);
   }
+  void solve_stack(const Systems& systems, Workspace workspace) override {
+    cuda::solve_stack(stream_, products_, systems, workspace);
+  }
 
  private:
   void run_on(CUstream stream, int multiprocessors) noexcept {
@@ -227,7 +231,7 @@ void StreamQueue::factor_panel(Matrix a, Pivots pivots) {
         factor_leaf(rows.column_range(left, a.columns), pivots.range(left, a.columns));
     // Only the first leaf, which is the tallest, can be too tall.
     if (width == 0) return factor_with_cusolver(stream_, a, pivots);
-    kernels::spread_leaf(stream_, rows, left, width, moves());
+    kernels::spread_leaves(stream_, {rows, 1}, left, width, moves());
     const Matrix right = rows.column_range(left + width, a.columns);
     products_.subtract(rows.block(width, left, rows.rows - width, width), right.row_range(0, width),
                        right.row_range(width, rows.rows), {});

@@ -1,0 +1,12 @@
+// Stacks of small systems: fused in one kernel, or blocked with cuBLAS's batched products.
+#pragma once
+
+#include "core/backend/cuda/products.hpp"
+
+namespace towline::cuda {
+
+int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count);
+void solve_stack(const kernels::Stream& stream, Products& products, const Systems& systems,
+                 Workspace workspace);
+
+}  // namespace towline::cuda
