@@ -29,7 +29,7 @@ void conclude(const Systems& systems, int64_t index, const Extremes<Real<T>>& ex
 template <class R>
 R larger(R so_far, R part) {
   const R size = std::abs(part);
-  return (size > so_far) | (size != size) ? size : so_far;
+  return size > so_far || std::isnan(size) ? size : so_far;
 }
 
 // Several systems side by side, so that each vector instruction serves them all.
