@@ -48,6 +48,12 @@ def test_the_wheel_passes_the_packages_tests(prefix: Path, folder: Path) -> None
     assert " passed" in run(*tests, cwd=folder, PYTHONPATH=folder)
 
 
+def test_the_wheels_libraries_look_only_beside_themselves(prefix: Path, folder: Path) -> None:
+    dynamic = run("readelf", "-d", *prefix.glob("*.so"), *prefix.glob("lib/*.so.*"), cwd=folder)
+    paths = ":".join(re.findall(r"PATH\).*\[(.*)\]", dynamic)).split(":")
+    assert all(path.startswith("$ORIGIN") for path in paths), dynamic
+
+
 def test_auditwheel_agrees_with_the_wheels_name(folder: Path) -> None:
     tools = ROOT / "build/tools/release"
     verdict = run(sys.executable, "-m", "auditwheel", "show", WHEEL, cwd=folder, PYTHONPATH=tools)
