@@ -65,3 +65,11 @@ if(TOWLINE_CUDA)
   set_source_files_properties(backend/cuda/generate.cpp
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 endif()
+
+# What the operations beyond LU share.
+target_sources(towline_core PRIVATE
+  backend/cpu/algebra.cpp backend/cpu/lapack.cpp backend/cpu/openblas.cpp ops/operation.cpp)
+if(TOWLINE_CUDA)
+  target_sources(towline_core PRIVATE
+    backend/cuda/algebra.cpp backend/cuda/cusolver.cpp backend/cuda/decompositions.cpp)
+endif()

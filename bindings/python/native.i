@@ -14,8 +14,8 @@
 /* ---- Inputs ---- */
 
 %typemap(in) const tow_array* (glue::ArrayArgument array) {
-  if (!array.read($input)) SWIG_fail;
-  $1 = array.get();
+  if ($input != Py_None && !array.read($input)) SWIG_fail;
+  $1 = $input != Py_None ? array.get() : nullptr;
 }
 
 %typemap(in) const tow_options* (glue::OptionsArgument options) {
@@ -57,11 +57,6 @@
   if (!list.read($input)) SWIG_fail;
   $1 = list.count();
   $2 = list.arrays();
-}
-
-%typemap(in) const tow_array* result (glue::ArrayArgument array) {
-  if ($input != Py_None && !array.read($input)) SWIG_fail;
-  $1 = $input != Py_None ? array.get() : nullptr;
 }
 
 %typemap(in) const tow_launch* (tow_launch launch) {

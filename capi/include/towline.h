@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define TOW_VERSION_MAJOR 0
-#define TOW_VERSION_MINOR 1
+#define TOW_VERSION_MINOR 2
 #define TOW_VERSION_PATCH 0
 
 #ifndef TOW_API
@@ -46,6 +46,7 @@ enum {
   TOW_WARNING_ILL_CONDITIONED = 1, /* rcond is below epsilon, or within the factors' rounding */
   TOW_WARNING_INACCURATE = 2,      /* pivot growth or underflow may have spoilt the residual */
   TOW_WARNING_NOT_PINNED = 3,      /* the memory works as ordinary memory */
+  TOW_WARNING_SINGULAR = 4,        /* tow_lu_factor's factors are complete, but a pivot is zero */
   TOW_ERROR_ARGUMENT = -1,
   TOW_ERROR_SHAPE = -2,
   TOW_ERROR_TYPE = -3,
@@ -59,7 +60,9 @@ enum {
   TOW_ERROR_CANCELLED = -11,
   TOW_ERROR_UNSUPPORTED = -12, /* a valid request that this version cannot serve */
   TOW_ERROR_INTERNAL = -13,
-  TOW_ERROR_COMPILE = -14 /* a formula or a kernel is not valid */
+  TOW_ERROR_COMPILE = -14, /* a formula or a kernel is not valid */
+  TOW_ERROR_NOT_POSITIVE_DEFINITE = -15,
+  TOW_ERROR_NO_CONVERGENCE = -16 /* of the iteration for eigenvalues or singular values */
 };
 
 /* The message of this thread's latest error or warning, or "". A successful call leaves it. */
@@ -68,7 +71,7 @@ TOW_API const char* TOW_CALL tow_last_error(void);
 /* The enumerator's name, such as "TOW_ERROR_SINGULAR", or "unknown". */
 TOW_API const char* TOW_CALL tow_status_name(tow_status status);
 
-/* The loaded library's version, such as "0.1.0". */
+/* The loaded library's version, such as "0.2.0". */
 TOW_API const char* TOW_CALL tow_version(void);
 
 /* ---- Handles ---- */
@@ -133,8 +136,8 @@ TOW_API tow_array TOW_CALL tow_matrix(const void* data, tow_dtype dtype, int64_t
 
 /* ---- Reports and options ---- */
 
-/* What an operation did, whether or not it succeeded. The operations are tow_solve, tow_factor,
- * tow_copy, tow_evaluate, tow_kernel_launch and the factorization's solve, rcond and slogdet. */
+/* What an operation did, whether or not it succeeded. The operations are those of linear algebra,
+ * tow_copy, tow_evaluate and tow_kernel_launch. */
 typedef struct tow_report {
   uint32_t size;
   tow_status status;
@@ -142,10 +145,13 @@ typedef struct tow_report {
   double rcond;             /* estimated reciprocal 1-norm condition number, or NaN if none */
   int64_t refinement_steps; /* corrections made to a mixed-precision solution */
   char device[64];          /* "cpu" or "cuda:0"; "" if the call failed before choosing */
-  char method[64];          /* "lu", "mixed lu", "lean lu", "batched lu", "copy", "staged copy" */
+  char method[64];          /* such as "lu", "mixed lu", "batched lu", "cholesky" or "copy" */
   char reason[512];         /* why this device and this method */
+  /* As LAPACK's info, for one matrix: the first pivot that was zero, or in a Cholesky factor not
+   * positive, counted from 1. Zero if there was none. */
+  int64_t failed_pivot;
 } tow_report;
-#define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", ""}
+#define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", "", 0}
 
 /* Copies the report of this thread's latest operation. Before the first, its device is "". */
 TOW_API tow_status TOW_CALL tow_last_report(tow_report* report);
@@ -163,8 +169,24 @@ enum {
   TOW_CHECK_NONE = 1 /* only shapes, types and exactly zero pivots are checked */
 };
 
+/* What the caller knows of a. With any but the first, only one triangle is read. */
+typedef int32_t tow_assumption;
+enum {
+  TOW_ASSUME_GENERAL = 0,
+  TOW_ASSUME_POSITIVE_DEFINITE = 1, /* and Hermitian */
+  TOW_ASSUME_SYMMETRIC = 2,         /* equal to its transpose, even if it is complex */
+  TOW_ASSUME_HERMITIAN = 3
+};
+
+/* The triangle that is read, with the diagonal. By default it is the upper one in solving and
+ * factoring, as in SciPy, and the lower one in tow_cholesky and the decompositions, as in NumPy. */
+typedef int32_t tow_triangle;
+enum { TOW_TRIANGLE_DEFAULT = 0, TOW_TRIANGLE_LOWER = 1, TOW_TRIANGLE_UPPER = 2 };
+
 /* Flags of a call. */
-enum { TOW_OVERWRITE_A = 1 }; /* a is unspecified afterwards; a factorization may borrow it */
+enum { TOW_OVERWRITE_A = 1 };   /* a is unspecified afterwards; a factorization may borrow it */
+enum { TOW_UNIT_DIAGONAL = 2 }; /* tow_solve_triangular takes ones for the diagonal, unread */
+enum { TOW_KEEP_OTHER_TRIANGLE = 4 }; /* a Cholesky factor is written without its zeros */
 
 /* Called on the calling thread: with 0 first, with 1 last, and in between at most 50 times a second
  * with fractions that never fall. Anything but zero cancels the call, except at 1. */
@@ -184,11 +206,13 @@ typedef struct tow_options {
   tow_precision precision;
   tow_check check;
   int32_t reserved; /* must be zero */
-  /* For solving and factoring: an int32 array of the stack's shape that receives each system's own
-   * status. The call then succeeds whatever those are. */
+  /* For linear algebra: an int32 array of the stack's shape that receives each matrix's own status.
+   * The call then succeeds whatever those are. */
   const tow_array* status;
+  tow_assumption assume_a; /* for solving, factoring, importing, tow_inv, tow_svd and tow_pinv */
+  tow_triangle triangle;
 } tow_options;
-#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 /* ---- Solving ---- */
 
@@ -230,7 +254,136 @@ TOW_API tow_status TOW_CALL tow_factorization_slogdet(tow_factorization factoriz
                                                       const tow_array* logabsdet,
                                                       const tow_options* options);
 
+/* inverse has the shape and type of the matrix or stack that was factored. */
+TOW_API tow_status TOW_CALL tow_factorization_inv(tow_factorization factorization,
+                                                  const tow_array* inverse,
+                                                  const tow_options* options);
+
+/* Writes the factors in LAPACK's layout, with a's shape and type. If a was taken as positive
+ * definite they are potrf's, in the triangle that was read, and pivots is null. Otherwise they are
+ * getrf's, and pivots, int32 or int64, receives its n interchanges from options.index_base. */
+TOW_API tow_status TOW_CALL tow_factorization_export(tow_factorization factorization,
+                                                     const tow_array* factors,
+                                                     const tow_array* pivots,
+                                                     const tow_options* options);
+
+/* The reverse: makes a factorization from a copy of such factors, and checks the pivots. Without
+ * pivots they are a Cholesky factor, in options.triangle. After an error the handle is null. */
+TOW_API tow_status TOW_CALL tow_factorization_import(tow_context context, const tow_array* factors,
+                                                     const tow_array* pivots,
+                                                     tow_factorization* factorization,
+                                                     const tow_options* options);
+
 TOW_API tow_status TOW_CALL tow_factorization_release(tow_factorization factorization);
+
+/* Solves op(a) x = b, with shapes as in tow_solve, where a is the triangle that options name. With
+ * TOW_CHECK_NONE even a zero on the diagonal passes, and gives infinities. */
+TOW_API tow_status TOW_CALL tow_solve_triangular(tow_context context, tow_transpose transpose,
+                                                 const tow_array* a, const tow_array* b,
+                                                 const tow_array* x, const tow_options* options);
+
+/* ---- Products, inverses and decompositions ---- */
+
+/* Each takes stacks, whose leading axes the outputs share; the shapes below are those of one
+ * matrix. a is m x n, and k is the smaller of the two. An output has a's type, unless it is called
+ * real or complex: it then has a's precision. An output may be an input of the same shape. */
+
+/* c = alpha op(a) op(b) + beta c, with the shapes and broadcasting of NumPy's matmul. alpha and
+ * beta are numbers of rank 0 in host memory, or null for 1 and 0. With a beta of 0, c is not read.
+ */
+TOW_API tow_status TOW_CALL tow_matmul(tow_context context, tow_transpose transpose_a,
+                                       tow_transpose transpose_b, const tow_array* alpha,
+                                       const tow_array* a, const tow_array* b,
+                                       const tow_array* beta, const tow_array* c,
+                                       const tow_options* options);
+
+/* It makes the checks of tow_solve. */
+TOW_API tow_status TOW_CALL tow_inv(tow_context context, const tow_array* a,
+                                    const tow_array* inverse, const tow_options* options);
+
+/* det has rank 0. A singular matrix gives zero. */
+TOW_API tow_status TOW_CALL tow_det(tow_context context, const tow_array* a, const tow_array* det,
+                                    const tow_options* options);
+
+/* det(a) = sign * exp(logabsdet), where logabsdet is real. A singular matrix gives 0 and -inf. */
+TOW_API tow_status TOW_CALL tow_slogdet(tow_context context, const tow_array* a,
+                                        const tow_array* sign, const tow_array* logabsdet,
+                                        const tow_options* options);
+
+/* LAPACK's getrf, for any shape: lu is m x n, and pivots, int32 or int64, receives k interchanges
+ * counted from options.index_base. */
+TOW_API tow_status TOW_CALL tow_lu_factor(tow_context context, const tow_array* a,
+                                          const tow_array* lu, const tow_array* pivots,
+                                          const tow_options* options);
+
+/* a = L L^H from the lower triangle, or U^H U from the upper. */
+TOW_API tow_status TOW_CALL tow_cholesky(tow_context context, const tow_array* a,
+                                         const tow_array* factor, const tow_options* options);
+
+/* a = q r, where q is m x k and r is k x n, or q is m x m and r is m x n. q may be null. */
+TOW_API tow_status TOW_CALL tow_qr(tow_context context, const tow_array* a, const tow_array* q,
+                                   const tow_array* r, const tow_options* options);
+
+/* The same in the layout of LAPACK's geqrf: reflectors is m x n, and tau has k elements. */
+TOW_API tow_status TOW_CALL tow_qr_reflectors(tow_context context, const tow_array* a,
+                                              const tow_array* reflectors, const tow_array* tau,
+                                              const tow_options* options);
+
+/* The shortest x that minimises |b - a x|, for any shape and rank. b and x are vectors or matrices,
+ * as in tow_solve. Singular values up to cutoff times the largest count as zero; cutoff is real, in
+ * host memory, of rank 0 or the stack's shape, or null for epsilon times the larger of m and n.
+ * The last three may each be null: residuals is real, with |b - a x|^2 for each column of b; rank
+ * is int32 or int64 of rank 0; s is real, with the k singular values. */
+TOW_API tow_status TOW_CALL tow_lstsq(tow_context context, const tow_array* a, const tow_array* b,
+                                      const tow_array* cutoff, const tow_array* x,
+                                      const tow_array* residuals, const tow_array* rank,
+                                      const tow_array* s, const tow_options* options);
+
+/* a v = w v for a Hermitian a, or a v = w b v unless b, which is positive definite, is null. The
+ * eigenvalues are real and ascend. The eigenvectors are columns, with v^H b v = 1. */
+TOW_API tow_status TOW_CALL tow_eigh(tow_context context, const tow_array* a, const tow_array* b,
+                                     const tow_array* eigenvalues, const tow_array* eigenvectors,
+                                     const tow_options* options);
+TOW_API tow_status TOW_CALL tow_eigvalsh(tow_context context, const tow_array* a,
+                                         const tow_array* b, const tow_array* eigenvalues,
+                                         const tow_options* options);
+
+/* a v = w v for any square a. Both outputs are complex. The eigenvalues come in no given order, and
+ * the eigenvectors are columns of length 1. */
+TOW_API tow_status TOW_CALL tow_eig(tow_context context, const tow_array* a,
+                                    const tow_array* eigenvalues, const tow_array* eigenvectors,
+                                    const tow_options* options);
+TOW_API tow_status TOW_CALL tow_eigvals(tow_context context, const tow_array* a,
+                                        const tow_array* eigenvalues, const tow_options* options);
+
+/* a = u diag(s) vh. The k singular values are real and descend. u is m x k or m x m, and vh is
+ * k x n or n x n; either may be null. */
+TOW_API tow_status TOW_CALL tow_svd(tow_context context, const tow_array* a, const tow_array* u,
+                                    const tow_array* s, const tow_array* vh,
+                                    const tow_options* options);
+
+/* The pseudo-inverse, which is n x m. cutoff is as in tow_lstsq. */
+TOW_API tow_status TOW_CALL tow_pinv(tow_context context, const tow_array* a,
+                                     const tow_array* cutoff, const tow_array* inverse,
+                                     const tow_options* options);
+
+/* As in NumPy, the negative ones take the smallest sum or singular value for the largest. */
+typedef int32_t tow_norm;
+enum {
+  TOW_NORM_1 = 1,
+  TOW_NORM_2 = 2,
+  TOW_NORM_INFINITY = 3,
+  TOW_NORM_FROBENIUS = 4,
+  TOW_NORM_NUCLEAR = 5,
+  TOW_NORM_MINUS_1 = -1,
+  TOW_NORM_MINUS_2 = -2,
+  TOW_NORM_MINUS_INFINITY = -3
+};
+
+/* |a| |inverse of a|, which is real and of rank 0. A singular matrix gives infinity. Only the
+ * norms 2 and minus 2 take a matrix that is not square. */
+TOW_API tow_status TOW_CALL tow_cond(tow_context context, const tow_array* a, tow_norm norm,
+                                     const tow_array* cond, const tow_options* options);
 
 /* ---- Formulas ---- */
 

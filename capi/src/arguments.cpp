@@ -93,6 +93,11 @@ Array read_array(const tow_array* array, const char* name) {
   return result;
 }
 
+std::optional<Array> read_optional(const tow_array* array, const char* name) {
+  if (array == nullptr) return std::nullopt;
+  return read_array(array, name);
+}
+
 tow_array write_array(const Array& array, tow_memory memory) {
   tow_array result{array.data,
                    static_cast<tow_dtype>(array.type),
@@ -108,18 +113,26 @@ tow_array write_array(const Array& array, tow_memory memory) {
 }
 
 void read_options(const tow_options& options, Call& call) {
-  if ((options.flags & ~uint32_t{TOW_OVERWRITE_A}) != 0) {
+  constexpr uint32_t known_flags =
+      uint32_t{TOW_OVERWRITE_A} | uint32_t{TOW_UNIT_DIAGONAL} | uint32_t{TOW_KEEP_OTHER_TRIANGLE};
+  if ((options.flags & ~known_flags) != 0) {
     fail(TOW_ERROR_ARGUMENT, "options.flags has bits that this version of Towline does not know");
   }
   require_range(options.index_base, 0, 1, "options.index_base");
   require_range(options.precision, TOW_PRECISION_AUTO, TOW_PRECISION_MIXED, "options.precision");
   require_range(options.check, TOW_CHECK_FULL, TOW_CHECK_NONE, "options.check");
   require_range(options.reserved, 0, 0, "options.reserved");
+  require_range(options.assume_a, TOW_ASSUME_GENERAL, TOW_ASSUME_HERMITIAN, "options.assume_a");
+  require_range(options.triangle, TOW_TRIANGLE_DEFAULT, TOW_TRIANGLE_UPPER, "options.triangle");
   if (options.device != nullptr)
     call.device_option = DeviceRequest::parse(options.device, "the device");
   if (options.status != nullptr) call.status = read_array(options.status, "status");
   call.stream = options.stream;
   call.overwrite_a = (options.flags & TOW_OVERWRITE_A) != 0;
+  call.unit_diagonal = (options.flags & TOW_UNIT_DIAGONAL) != 0;
+  call.keep_other_triangle = (options.flags & TOW_KEEP_OTHER_TRIANGLE) != 0;
+  call.assume_a = options.assume_a;
+  call.triangle = options.triangle;
   call.check = options.check == TOW_CHECK_FULL;
   call.index_base = options.index_base;
   call.precision = options.precision;

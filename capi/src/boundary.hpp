@@ -24,6 +24,7 @@ const char* last_error();
 const tow_report& last_report();
 
 Array read_array(const tow_array* array, const char* name);
+std::optional<Array> read_optional(const tow_array* array, const char* name);
 tow_array write_array(const Array& array, tow_memory memory);
 Type read_type(tow_dtype dtype, const char* name);
 void read_options(const tow_options& options, Call& call);

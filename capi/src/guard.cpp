@@ -54,7 +54,8 @@ void log(const char* name, const tow_report& report) {
 
 tow_report report_of(const Outcome& outcome, tow_status status, double seconds) {
   tow_report report{
-      sizeof report, status, seconds, outcome.rcond, outcome.refinement_steps, "", "", ""};
+      sizeof report,       status, seconds, outcome.rcond, outcome.refinement_steps, "", "", "",
+      outcome.failed_pivot};
   write_text(outcome.device, report.device, sizeof report.device);
   write_text(outcome.method, report.method, sizeof report.method);
   write_text(outcome.reason, report.reason, sizeof report.reason);

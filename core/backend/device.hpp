@@ -54,6 +54,8 @@ class Device : Immovable {
   // Null when the device is full.
   virtual std::byte* allocate(int64_t bytes) = 0;
   virtual void free(std::byte* data, int64_t bytes) noexcept = 0;
+  // What `allocate` could still give, less what the device's libraries need.
+  virtual int64_t free_bytes() { return INT64_MAX; }
 
   virtual bool pin(Extent extent) = 0;
   virtual void unpin(Extent extent) noexcept = 0;

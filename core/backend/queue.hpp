@@ -12,6 +12,9 @@
 
 namespace towline {
 
+class Algebra;
+class Decompositions;
+
 class Event : Immovable {
  public:
   virtual ~Event() = default;
@@ -35,6 +38,9 @@ enum class Transpose { none, plain, conjugate };
 
 // The two factors that share one matrix.
 enum class Triangle { unit_lower, upper };
+
+// A triangle of any matrix, with the diagonal.
+enum class Half { lower, upper };
 
 // Lent to a product so that it may take a faster route: in single precision, a deeper product of
 // operands split into 16-bit numbers; in complex double precision, three real products for four.
@@ -126,6 +132,10 @@ class Queue : Immovable {
   // Of order 1 to widest_in_stack. A system that fails gets NaN. The workspace is what
   // Device::stack_workspace asks for, for one system at least.
   virtual void solve_stack(const Systems& systems, Workspace workspace) = 0;
+
+  // Further work on this queue.
+  virtual Algebra& algebra() = 0;
+  virtual Decompositions& decompositions() = 0;
 
   static constexpr int64_t widest_in_stack = 512;
   static constexpr int64_t widest_panel = 2048;

@@ -23,6 +23,16 @@ template <class T>
 constexpr Type type_of = is_complex_v<T> ? (sizeof(T) == 16 ? Type::complex128 : Type::complex64)
                                          : (sizeof(T) == 8 ? Type::float64 : Type::float32);
 
+// A real type takes the real part.
+template <class T>
+T number_as(std::complex<double> value) {
+  if constexpr (is_complex_v<T>) {
+    return static_cast<T>(value);
+  } else {
+    return static_cast<T>(value.real());
+  }
+}
+
 template <class T>
 T conjugate(T value) {
   if constexpr (is_complex_v<T>) return std::conj(value);

@@ -22,6 +22,10 @@ constexpr bool is_complex(Type type) { return type == Type::complex64 || type ==
 constexpr bool is_double(Type type) { return type == Type::float64 || type == Type::complex128; }
 constexpr bool is_floating(Type type) { return type != Type::int32 && type != Type::int64; }
 constexpr Type single_of(Type type) { return is_complex(type) ? Type::complex64 : Type::float32; }
+constexpr Type real_of(Type type) { return is_double(type) ? Type::float64 : Type::float32; }
+constexpr Type complex_of(Type type) {
+  return is_double(type) ? Type::complex128 : Type::complex64;
+}
 
 constexpr int64_t size_of(Type type) {
   const int64_t part = is_double(type) || type == Type::int64 ? 8 : 4;

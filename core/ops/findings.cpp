@@ -64,7 +64,8 @@ Error Findings::attempt(Call& call, FunctionRef<void()> work) {
     work();
     return {call.outcome.warning, call.outcome.message};
   } catch (const Error& error) {
-    constexpr std::array faults{TOW_ERROR_NOT_FINITE, TOW_ERROR_SINGULAR, TOW_ERROR_OVERFLOW};
+    constexpr std::array faults{TOW_ERROR_NOT_FINITE, TOW_ERROR_SINGULAR, TOW_ERROR_OVERFLOW,
+                                TOW_ERROR_NOT_POSITIVE_DEFINITE, TOW_ERROR_NO_CONVERGENCE};
     if (std::ranges::count(faults, error.status()) == 0) throw;
     return error;
   }

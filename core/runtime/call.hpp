@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "core/backend/queue.hpp"
 #include "core/base/array.hpp"
 #include "core/runtime/context.hpp"
 
@@ -39,6 +40,7 @@ struct Outcome {
   std::string reason;
   double rcond = std::numeric_limits<double>::quiet_NaN();
   int64_t refinement_steps = 0;
+  int64_t failed_pivot = 0;  // from 1
 
   // The first warning stands.
   void warn(tow_status status, std::string words) {
@@ -54,6 +56,10 @@ struct Call {
   std::optional<DeviceRequest> device_option{};
   void* stream = nullptr;
   bool overwrite_a = false;
+  bool unit_diagonal = false;
+  bool keep_other_triangle = false;
+  tow_assumption assume_a = TOW_ASSUME_GENERAL;
+  tow_triangle triangle = TOW_TRIANGLE_DEFAULT;
   bool check = true;
   int index_base = 0;
   tow_precision precision = TOW_PRECISION_AUTO;
@@ -66,6 +72,10 @@ struct Call {
   Outcome outcome{};
 
   DeviceRequest device() const { return device_option ? *device_option : context->device(); }
+  Half half(Half by_default) const {
+    if (triangle == TOW_TRIANGLE_DEFAULT) return by_default;
+    return triangle == TOW_TRIANGLE_LOWER ? Half::lower : Half::upper;
+  }
   int threads() const { return thread_share > 0 ? thread_share : context->threads(); }
   // So many bytes of device memory for passing data, or fewer under a memory limit.
   int64_t room(int64_t wanted) const {

@@ -27,6 +27,7 @@ class Job : Immovable {
   Queue& panel_queue() { return prepared(lane().panels, Priority::urgent); }
   Queue& bulk_queue() { return prepared(lane().bulk, Priority::bulk); }
   Queue& upload_queue() { return prepared(lane().uploads, Priority::urgent); }
+  Queue& download_queue() { return prepared(lane().downloads, Priority::urgent); }
   // One that this job has not used yet.
   Event& event();
 

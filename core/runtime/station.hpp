@@ -18,11 +18,12 @@ struct Lane {
   std::unique_ptr<Queue> panels;
   std::unique_ptr<Queue> bulk;
   std::unique_ptr<Queue> uploads;
+  std::unique_ptr<Queue> downloads;
   std::vector<std::unique_ptr<Event>> events;
 
   // Null for those not made.
-  std::array<Queue*, 4> queues() const {
-    return {uploads.get(), bulk.get(), panels.get(), main.get()};
+  std::array<Queue*, 5> queues() const {
+    return {uploads.get(), bulk.get(), panels.get(), main.get(), downloads.get()};
   }
 };
 

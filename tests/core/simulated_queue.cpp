@@ -9,6 +9,7 @@ namespace {
 
 using towline::ColumnSize;
 using towline::FactorColumn;
+using towline::Lender;
 using towline::Pivots;
 using towline::Residual;
 using towline::ResidualSize;
@@ -103,7 +104,7 @@ class Event : public towline::Event {
   Mark mark;
 };
 
-class Queue : public towline::Queue {
+class Queue : public towline::Queue, towline::Algebra, towline::Decompositions {
  public:
   explicit Queue(int gpu) : on_{gpu} {
     const DriverCall state;
@@ -245,7 +246,85 @@ class Queue : public towline::Queue {
     });
   }
 
+  Algebra& algebra() override { return *this; }
+  void multiply(const towline::Product& product) override {
+    if (product.c.count == 0 || product.c.first.empty()) return;
+    enqueue([=](View on, CpuQueue& cpu) {
+      towline::Product known = product;
+      for (towline::Stack* const stack : {&known.a, &known.b, &known.c}) {
+        on(stack->first);
+        *stack = on(stack->range(0, product.c.count));
+      }
+      cpu.algebra().multiply(known);
+    });
+  }
+  void divide(towline::Side side, const towline::Triangular& t, Matrix x) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.algebra().divide(side, {on(t.matrix), t.half, t.transpose, t.unit_diagonal}, on(x));
+    });
+  }
+  void complete(Matrix a, towline::Half given, towline::Symmetry symmetry) override {
+    enqueue([=](View on, CpuQueue& cpu) { cpu.algebra().complete(on(a), given, symmetry); });
+  }
+  void set_identity(Matrix a) override {
+    enqueue([=](View on, CpuQueue& cpu) { cpu.algebra().set_identity(on(a)); });
+  }
+  void conjugate(Matrix a) override {
+    enqueue([=](View on, CpuQueue& cpu) { cpu.algebra().conjugate(on(a)); });
+  }
+  void scale_rows(Matrix a, const double* scales) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.algebra().scale_rows(on.strided(a), on.array(scales, a.rows));
+    });
+  }
+
+  Decompositions& decompositions() override { return *this; }
+  void factor_qr(Matrix a, Matrix tau, Lender /*lend*/) override {
+    decompose(
+        [=](View on, Decompositions& cpu, Lender lend) { cpu.factor_qr(on(a), on(tau), lend); });
+  }
+  void form_q(Matrix q, Matrix tau, Lender /*lend*/) override {
+    decompose([=](View on, Decompositions& cpu, Lender lend) { cpu.form_q(on(q), on(tau), lend); });
+  }
+  void apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b, Lender /*lend*/) override {
+    decompose([=](View on, Decompositions& cpu, Lender lend) {
+      cpu.apply_q(on(reflectors), on(tau), adjoint, on(b), lend);
+    });
+  }
+  bool hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender /*lend*/) override {
+    return iterate([=](View on, Decompositions& cpu, Lender lend) {
+      return cpu.hermitian_eigen(on(a), on(values), vectors, lend);
+    });
+  }
+  bool general_eigen(Matrix a, Matrix values, Matrix vectors, Lender /*lend*/) override {
+    return iterate([=](View on, Decompositions& cpu, Lender lend) {
+      return cpu.general_eigen(on(a), on(values), on(vectors), lend);
+    });
+  }
+  bool singular(Matrix a, const towline::SingularFactors& factors, Lender /*lend*/) override {
+    return iterate([=](View on, Decompositions& cpu, Lender lend) {
+      return cpu.singular(on(a), {on(factors.u), on(factors.s), on(factors.vh)}, lend);
+    });
+  }
+
  private:
+  // LAPACK's workspace is the host's.
+  template <class Work>
+  void decompose(const Work& work) {
+    enqueue([work](View on, CpuQueue& cpu) {
+      std::vector<std::vector<std::byte>> lent;
+      work(on, cpu.decompositions(),
+           [&](int64_t bytes) { return lent.emplace_back(bytes).data(); });
+    });
+  }
+  template <class Work>
+  bool iterate(const Work& work) {
+    const auto converged = std::make_shared<bool>();
+    decompose([=](View on, Decompositions& cpu, Lender lend) { *converged = work(on, cpu, lend); });
+    finish();
+    return *converged;
+  }
+
   template <class Work>
   void enqueue(const Work& work) {
     const DriverCall state;

@@ -17,9 +17,9 @@ bool OptionsArgument::read(PyObject* fields) {
   PyObject* stream = nullptr;
   PyObject* status = nullptr;
   int watch_signals = 0;
-  if (PyArg_ParseTuple(fields, "IzOiiOpO", &options_.flags, &options_.device, &stream,
-                       &options_.precision, &options_.check, &progress_, &watch_signals,
-                       &status) == 0) {
+  if (PyArg_ParseTuple(fields, "IzOiiOpOii", &options_.flags, &options_.device, &stream,
+                       &options_.precision, &options_.check, &progress_, &watch_signals, &status,
+                       &options_.assume_a, &options_.triangle) == 0) {
     return false;
   }
   if (status != Py_None) {

@@ -10,7 +10,7 @@ from . import _native
 
 
 class LinAlgError(np.linalg.LinAlgError):
-    """The matrix is singular, or the solution overflows."""
+    """The matrix does not suit the operation: it is singular, say, or not positive definite."""
 
     __module__ = "towline"
 
@@ -50,6 +50,8 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
     _native.TOW_ERROR_DEVICE_LOST: DeviceError,
     _native.TOW_ERROR_UNSUPPORTED: NotImplementedError,
     _native.TOW_ERROR_COMPILE: CompileError,
+    _native.TOW_ERROR_NOT_POSITIVE_DEFINITE: LinAlgError,
+    _native.TOW_ERROR_NO_CONVERGENCE: LinAlgError,
 }
 
 
@@ -58,9 +60,20 @@ def text(raw: bytes) -> str:
     return raw.decode(errors="replace")
 
 
+def _exception(status: int, message: bytes) -> Exception:
+    error = _EXCEPTIONS.get(status, RuntimeError)(text(message))
+    vars(error)["_status"] = status
+    return error
+
+
+def status_of(error: Exception) -> int:
+    """The library's status behind an exception, or 0 if it has another cause."""
+    return int(getattr(error, "_status", 0))
+
+
 def _raise_or_warn(status: int, message: bytes) -> None:
     if status < 0:
-        raise _EXCEPTIONS.get(status, RuntimeError)(text(message))
+        raise _exception(status, message)
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_globals.get("__package__") == __package__:

@@ -59,10 +59,14 @@ def options(
     precision: Precision = "auto",
     overwrite_a: bool = False,
     status: object = None,
+    *,
+    assume_a: int = 0,
+    triangle: int = 0,
+    flags: int = 0,
 ) -> tuple[Any, ...]:
     """Checks the arguments that calls share. Defaults skip that, for the sake of small solves."""
     return (
-        _native.TOW_OVERWRITE_A if overwrite_a else 0,
+        flags | _native.TOW_OVERWRITE_A if overwrite_a else flags,
         None if device is None else device_name(call, device),
         stream,
         0 if precision == "auto" else choose(call, "precision", precision, _PRECISIONS),
@@ -70,4 +74,6 @@ def options(
         None if progress is None else listener(call, progress),
         get_ident() == main_thread().ident,  # the only thread on which Python handles Ctrl-C
         status,
+        assume_a,
+        triangle,
     )

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "core/backend/cpu/blas.hpp"
+#include "core/backend/cpu/openblas.hpp"
 #include "core/backend/cpu/queue.hpp"
 #include "core/platform/memory.hpp"
 

@@ -1,6 +1,8 @@
 // The CPU's queue. Its work is done by the time each call returns.
 #pragma once
 
+#include "core/backend/cpu/algebra.hpp"
+#include "core/backend/cpu/lapack.hpp"
 #include "core/backend/queue.hpp"
 
 namespace towline::cpu {
@@ -33,6 +35,8 @@ class CpuQueue : public Queue {
   void subtract_product(Matrix a, Matrix b, Matrix c, Workspace workspace) override;
   void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) override;
   void solve_stack(const Systems& systems, Workspace workspace) override;
+  Algebra& algebra() override { return algebra_; }
+  Decompositions& decompositions() override { return lapack_; }
 
  private:
   // Calls body(begin, end) on ranges of `count` lines, each of which costs about `bytes_each`.
@@ -40,6 +44,8 @@ class CpuQueue : public Queue {
   void in_ranges(int64_t count, int64_t bytes_each, const Body& body) const;
 
   HostShare share_;
+  CpuAlgebra algebra_{share_};
+  Lapack lapack_;
 };
 
 }  // namespace towline::cpu

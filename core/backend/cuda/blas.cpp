@@ -63,6 +63,23 @@ cublasStatus_t with_routines(Type type, const Body& body) {
   }
 }
 
+cublasOperation_t operation_of(Transpose transpose) {
+  if (transpose == Transpose::none) return CUBLAS_OP_N;
+  return transpose == Transpose::plain ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+
+int leading_of(const Matrix& a) { return to_int(std::max<int64_t>(a.leading(), 1)); }
+
+template <class T>
+T scalar_as(std::complex<double> value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<T>(value.real());
+  } else {
+    using Part = decltype(T::x);
+    return {static_cast<Part>(value.real()), static_cast<Part>(value.imag())};
+  }
+}
+
 }  // namespace
 
 const Found& find_cublas() { return cublas().found; }
@@ -100,6 +117,30 @@ void Blas::move_to(CUstream stream, int multiprocessors) noexcept {
 }
 
 Blas::~Blas() { cublas().cublasDestroy(handle_); }
+
+void Blas::multiply(const Product& product) {
+  const Matrix& a = product.a.first;
+  const Matrix& b = product.b.first;
+  const Matrix& c = product.c.first;
+  const auto run = [&]<class T>(T /*one*/, T /*minus_one*/, auto gemm, auto /*trsm*/,
+                                auto batched) {
+    constexpr int64_t size = sizeof(T);
+    const T alpha = scalar_as<T>(product.alpha);
+    const T beta = scalar_as<T>(product.beta);
+    const cublasOperation_t on_a = operation_of(product.transpose_a);
+    const cublasOperation_t on_b = operation_of(product.transpose_b);
+    if (product.c.count == 1) {
+      return gemm(handle_, on_a, on_b, to_int(c.rows), to_int(c.columns), to_int(product.depth()),
+                  &alpha, a.as<T>(), leading_of(a), b.as<T>(), leading_of(b), &beta, c.as<T>(),
+                  leading_of(c));
+    }
+    return batched(handle_, on_a, on_b, to_int(c.rows), to_int(c.columns), to_int(product.depth()),
+                   &alpha, a.as<T>(), leading_of(a), product.a.stride / size, b.as<T>(),
+                   leading_of(b), product.b.stride / size, &beta, c.as<T>(), leading_of(c),
+                   product.c.stride / size, to_int(product.c.count));
+  };
+  check(with_routines(c.type, run), "cuBLAS's product");
+}
 
 void Blas::subtract_product(Matrix a, Matrix b, Matrix c) {
   const auto multiply = [&]<class T>(T one, T minus_one, auto gemm, auto /*trsm*/,
@@ -153,17 +194,15 @@ void Blas::multiply_planes(kernels::Planes a, kernels::Planes b, kernels::Planes
         "cuBLAS's product");
 }
 
-void Blas::solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) {
-  const bool upper = triangle == Triangle::upper;
-  const cublasOperation_t operation = transpose == Transpose::none    ? CUBLAS_OP_N
-                                      : transpose == Transpose::plain ? CUBLAS_OP_T
-                                                                      : CUBLAS_OP_C;
+void Blas::divide(Side side, const Triangular& t, Matrix x) {
   const auto solve = [&]<class T>(T one, T /*minus_one*/, auto /*gemm*/, auto trsm,
                                   auto /*batched*/) {
-    return trsm(handle_, CUBLAS_SIDE_LEFT, upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
-                operation, upper ? CUBLAS_DIAG_NON_UNIT : CUBLAS_DIAG_UNIT, to_int(x.rows),
-                to_int(x.columns), &one, lu.as<T>(), to_int(lu.leading()), x.as<T>(),
-                to_int(x.leading()));
+    return trsm(handle_, side == Side::left ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
+                t.half == Half::upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
+                operation_of(t.transpose),
+                t.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, to_int(x.rows),
+                to_int(x.columns), &one, t.matrix.as<T>(), leading_of(t.matrix), x.as<T>(),
+                leading_of(x));
   };
   check(with_routines(x.type, solve), "cuBLAS's triangular solve");
 }

@@ -3,8 +3,8 @@
 
 #include <cuda.h>
 
+#include "core/backend/algebra.hpp"
 #include "core/backend/cuda/libraries.hpp"
-#include "core/backend/queue.hpp"
 #include "kernels/kernels.hpp"
 
 struct cublasContext;
@@ -26,6 +26,7 @@ class Blas : Immovable {
 
   void move_to(CUstream stream, int multiprocessors) noexcept;
 
+  void multiply(const Product& product);
   // c -= a b
   void subtract_product(Matrix a, Matrix b, Matrix c);
   void subtract_products(Stack a, Stack b, Stack c);
@@ -35,7 +36,7 @@ class Blas : Immovable {
   // Each plane of c becomes the product of a's and b's.
   void multiply_planes(kernels::Planes a, kernels::Planes b, kernels::Planes c, int64_t rows,
                        int64_t columns, int64_t depth);
-  void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x);
+  void divide(Side side, const Triangular& t, Matrix x);
 
  private:
   void check(int status, const char* what) const;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/backend/cuda/algebra.hpp"
+#include "core/backend/cuda/decompositions.hpp"
 #include "core/backend/cuda/formulas.hpp"
 #include "core/backend/cuda/partition.hpp"
 #include "core/backend/cuda/products.hpp"
@@ -149,6 +151,11 @@ class StreamQueue : public Queue {
   void solve_stack(const Systems& systems, Workspace workspace) override {
     cuda::solve_stack(stream_, products_, systems, workspace);
   }
+  Algebra& algebra() override { return algebra_; }
+  Decompositions& decompositions() override {
+    if (!decompositions_) decompositions_ = decompositions_on(stream_);
+    return *decompositions_;
+  }
 
  private:
   void run_on(CUstream stream, int multiprocessors) noexcept {
@@ -178,6 +185,8 @@ class StreamQueue : public Queue {
   std::optional<Partition> partition_;
   kernels::Stream stream_;
   Products products_;
+  StreamAlgebra algebra_{stream_, products_};
+  std::unique_ptr<Decompositions> decompositions_;
   Scratch integers_{stream_.handle};
   Scratch mail_{stream_.handle};
   uint32_t next_tag_ = 1;
@@ -244,7 +253,7 @@ void StreamQueue::substitute(Matrix lu, Triangle triangle, Transpose transpose, 
   if (x.empty()) return;
   constexpr int64_t most_in_pairs = 32;  // with more, cuBLAS is faster on an H100
   if (x.columns > most_in_pairs)
-    return products_.blas().solve_triangular(lu, triangle, transpose, x);
+    return products_.blas().divide(Side::left, triangle_of(lu, triangle, transpose), x);
   const bool plain = transpose == Transpose::none;
   const bool upper = triangle == Triangle::upper;
   const kernels::TriangleShape shape{upper == plain, !upper, transpose == Transpose::conjugate,

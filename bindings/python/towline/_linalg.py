@@ -1,0 +1,67 @@
+"""What the functions with `numpy.linalg`'s rules share: operands, results and errors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _native
+from ._arrays import device_of, empty, operand
+from ._errors import LinAlgError, status_of
+from ._operands import as_type, common_type
+from ._options import options
+from ._views import Operand, stream_of
+
+
+class Request:
+    """One call on the matrices in ``a``, and any further arrays, converted to their common type."""
+
+    def __init__(
+        self, call: str, device: object, a: object, *, square: bool = False, **others: object
+    ) -> None:
+        given = {
+            name: operand(f"{call}: {name}", each)
+            for name, each in {"a": a, **others}.items()
+            if each is not None or name == "a"
+        }
+        shape = given["a"].shape
+        if len(shape) < 2 or (square and shape[-1] != shape[-2]):
+            kind = "a square matrix" if square else "a matrix"
+            raise LinAlgError(f"{call}: a has shape {shape}, but must be {kind} or a stack of them")
+        self.call = call
+        self.dtype = common_type(call, **given)
+        self.real: np.dtype[Any] = np.finfo(self.dtype).dtype
+        self.arrays = {name: as_type(each, self.dtype) for name, each in given.items()}
+        self.a = self.arrays["a"]
+        self.stack: tuple[int, ...] = shape[:-2]
+        self.rows: int = shape[-2]
+        self.columns: int = shape[-1]
+        self._device = device
+        self._gpu = device_of(*given.values())
+        self._stream = stream_of(*given.values())
+
+    def output(self, *core: int, dtype: DTypeLike | None = None) -> Any:
+        """A new array with this shape for each matrix, on the GPU if an input is there."""
+        shape, dtype = (*self.stack, *core), self.dtype if dtype is None else dtype
+        if self._gpu:
+            return empty(shape, dtype, memory="device", device=self._gpu)
+        return np.empty(shape, dtype)
+
+    def run(self, function: Callable[..., None], *arguments: object, **settings: Any) -> None:
+        """Calls the library in the default context. ``settings`` are those of `options`."""
+        passed: list[Operand | int | None] = [
+            each if each is None or isinstance(each, int) else operand(self.call, each)
+            for each in arguments
+        ]
+        try:
+            function(None, *passed, options(self.call, self._stream, self._device, **settings))
+        except ValueError as error:
+            if status_of(error) != _native.TOW_ERROR_NOT_FINITE:
+                raise
+            raise LinAlgError(*error.args) from None  # as NumPy does; it is a ValueError too
+
+
+def unwrapped(result: Any) -> Any:
+    """A host array without axes becomes a NumPy scalar."""
+    return result[()] if isinstance(result, np.ndarray) and result.ndim == 0 else result

@@ -1,0 +1,122 @@
+#include "core/backend/cpu/algebra.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/backend/cpu/blas.hpp"
+#include "core/base/scalar.hpp"
+#include "core/platform/workers.hpp"
+
+namespace towline::cpu {
+
+template <class Body>
+void CpuAlgebra::in_ranges(int64_t count, int64_t work_each, const Body& body) const {
+  constexpr int64_t worth_threads = 1 << 20;
+  constexpr int64_t widest = 512;  // so that a cancellation is noticed
+  if (count == 0) return;
+  if (work_each <= worth_threads / count) return body(0, count);
+  const int64_t width = divide_up(count, round_up(divide_up(count, widest), share_.threads));
+  const auto caller = std::this_thread::get_id();
+  platform::parallel_for(share_.threads, divide_up(count, width), [&](int64_t range) {
+    if (share_.heartbeat && std::this_thread::get_id() == caller) share_.heartbeat(0);
+    body(range * width, std::min((range + 1) * width, count));
+  });
+}
+
+void CpuAlgebra::multiply(const Product& product) {
+  const Matrix& c = product.c.first;
+  if (c.empty()) return;
+  const int64_t depth = product.depth();
+  if (product.c.count != 1) {
+    return in_ranges(product.c.count, c.rows * c.columns * depth, [&](int64_t begin, int64_t end) {
+      Product part = product;
+      part.a = product.a.range(begin, end);
+      part.b = product.b.range(begin, end);
+      part.c = product.c.range(begin, end);
+      blas::multiply(part);
+    });
+  }
+  const bool by_rows = c.rows > c.columns;
+  in_ranges(by_rows ? c.rows : c.columns, std::min(c.rows, c.columns) * depth,
+            [&](int64_t begin, int64_t end) {
+              const auto cut = [&](Matrix& matrix, bool rows) {
+                matrix = rows ? matrix.row_range(begin, end) : matrix.column_range(begin, end);
+              };
+              Product part = product;
+              cut(part.c.first, by_rows);
+              if (by_rows) {
+                cut(part.a.first, product.transpose_a == Transpose::none);
+              } else {
+                cut(part.b.first, product.transpose_b != Transpose::none);
+              }
+              blas::multiply(part);
+            });
+}
+
+void CpuAlgebra::divide(Side side, const Triangular& t, Matrix x) {
+  if (x.empty()) return;
+  const bool left = side == Side::left;
+  in_ranges(left ? x.columns : x.rows, t.matrix.rows * t.matrix.rows,
+            [&](int64_t begin, int64_t end) {
+              blas::divide(side, t, left ? x.column_range(begin, end) : x.row_range(begin, end));
+            });
+}
+
+void CpuAlgebra::complete(Matrix a, Half given, Symmetry symmetry) {
+  constexpr int64_t tile = 32;  // a mirror reads across the columns
+  dispatch(a.type, [&]<class T>(T) {
+    const auto implied = [&](int64_t i, int64_t j) {
+      if (symmetry == Symmetry::triangular) return T{};
+      return symmetry == Symmetry::hermitian ? towline::conjugate(*a.as<T>(j, i)) : *a.as<T>(j, i);
+    };
+    in_ranges(a.columns, 4 * a.rows, [&](int64_t begin, int64_t end) {
+      for (int64_t top = 0; top < a.rows; top += tile) {
+        for (int64_t j = begin; j < end; ++j) {
+          const int64_t first = given == Half::lower ? top : std::max(top, j + 1);
+          const int64_t last = std::min({top + tile, a.rows, given == Half::lower ? j : a.rows});
+          for (int64_t i = first; i < last; ++i) *a.as<T>(i, j) = implied(i, j);
+        }
+      }
+    });
+    if (symmetry != Symmetry::hermitian) return;
+    for (int64_t j = 0; j < a.columns; ++j) *a.as<T>(j, j) = std::real(*a.as<T>(j, j));
+  });
+}
+
+void CpuAlgebra::set_identity(Matrix a) {
+  dispatch(a.type, [&]<class T>(T) {
+    in_ranges(a.columns, a.rows, [&](int64_t begin, int64_t end) {
+      for (int64_t j = begin; j < end; ++j) {
+        std::fill_n(a.as<T>(0, j), a.rows, T{});
+        if (j < a.rows) *a.as<T>(j, j) = 1;
+      }
+    });
+  });
+}
+
+void CpuAlgebra::conjugate(Matrix a) {
+  if (!is_complex(a.type)) return;
+  dispatch(a.type, [&]<class T>(T) {
+    in_ranges(a.columns, a.rows, [&](int64_t begin, int64_t end) {
+      for (int64_t j = begin; j < end; ++j) {
+        T* const column = a.as<T>(0, j);
+        std::transform(column, column + a.rows, column, towline::conjugate<T>);
+      }
+    });
+  });
+}
+
+void CpuAlgebra::scale_rows(Matrix a, const double* scales) {
+  dispatch(a.type, [&]<class T>(T) {
+    using Wide = std::conditional_t<is_complex_v<T>, std::complex<double>, double>;
+    in_ranges(a.columns, a.rows, [&](int64_t begin, int64_t end) {
+      for (int64_t j = begin; j < end; ++j) {
+        for (int64_t i = 0; i < a.rows; ++i) {
+          *a.as<T>(i, j) = static_cast<T>(static_cast<Wide>(*a.as<T>(i, j)) * scales[i]);
+        }
+      }
+    });
+  });
+}
+
+}  // namespace towline::cpu

@@ -1,0 +1,128 @@
+#include "core/backend/cpu/lapack.hpp"
+
+#include <cmath>
+
+#include "core/backend/cpu/openblas.hpp"
+#include "core/base/scalar.hpp"
+
+namespace towline::cpu {
+namespace {
+
+using blas::columns_of;
+using blas::leading_of;
+using blas::Routine;
+using blas::rows_of;
+
+// LAPACK counts its workspace in 32 bits, and does not notice when that overflows.
+void require_countable(double elements) {
+  if (elements <= std::numeric_limits<int>::max()) return;
+  fail(TOW_ERROR_UNSUPPORTED, "the matrix is too large for LAPACK on the CPU, whose workspace is ",
+       "limited to 2^31 elements; use a GPU");
+}
+
+// Calls routine(work, length, info) to ask for the length, and then to work. True if it converged.
+template <class Body>
+bool with_workspace(Type type, Lender lend, const Body& routine) {
+  int info = 0;
+  const double wanted = dispatch(type, [&]<class T>(T answer) -> double {
+    routine(&answer, -1, &info);
+    return std::real(answer);
+  });
+  // In single precision the answer may have been rounded down.
+  const double length = std::ceil(wanted * (1 + epsilon_of(type)));
+  require_countable(length);
+  routine(lend(static_cast<int64_t>(length) * size_of(type)), static_cast<int>(length), &info);
+  if (info < 0) fail(TOW_ERROR_INTERNAL, "LAPACK refused its argument ", -info);
+  return info == 0;
+}
+
+}  // namespace
+
+void Lapack::factor_qr(Matrix a, Matrix tau, Lender lend) {
+  static constinit Routine geqrf("geqrf");
+  with_workspace(a.type, lend, [&](void* work, int length, int* info) {
+    geqrf(a.type, rows_of(a), columns_of(a), a.data, leading_of(a), tau.data, work, length, info);
+  });
+}
+
+void Lapack::form_q(Matrix q, Matrix tau, Lender lend) {
+  static constinit Routine orgqr("orgqr", "ungqr");
+  with_workspace(q.type, lend, [&](void* work, int length, int* info) {
+    orgqr(q.type, rows_of(q), columns_of(q), rows_of(tau), q.data, leading_of(q), tau.data, work,
+          length, info);
+  });
+}
+
+void Lapack::apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b, Lender lend) {
+  static constinit Routine ormqr("ormqr", "unmqr");
+  const char* const flipped = is_complex(b.type) ? "C" : "T";
+  with_workspace(b.type, lend, [&](void* work, int length, int* info) {
+    ormqr(b.type, "L", adjoint ? flipped : "N", rows_of(b), columns_of(b), rows_of(tau),
+          reflectors.data, leading_of(reflectors), tau.data, b.data, leading_of(b), work, length,
+          info);
+  });
+}
+
+bool Lapack::hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender lend) {
+  static constinit Routine syevd("syevd", "heevd");
+  const int64_t n = a.rows;
+  const int64_t reals = vectors ? 1 + 6 * n + 2 * n * n : n;
+  require_countable(static_cast<double>(reals));
+  const int integers = to_int(3 + 5 * n);
+  std::byte* const iwork = lend(integers * size_of(Type::int32));
+  std::byte* const rwork = is_complex(a.type) ? lend(reals * size_of(values.type)) : nullptr;
+  const char* const job = vectors ? "V" : "N";
+  return with_workspace(a.type, lend, [&](void* work, int length, int* info) {
+    if (is_complex(a.type)) {
+      return syevd(a.type, job, "L", rows_of(a), a.data, leading_of(a), values.data, work, length,
+                   rwork, to_int(reals), iwork, integers, info);
+    }
+    syevd(a.type, job, "L", rows_of(a), a.data, leading_of(a), values.data, work, length, iwork,
+          integers, info);
+  });
+}
+
+bool Lapack::general_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) {
+  static constinit Routine geev("geev");
+  const int64_t n = a.rows;
+  const Type real = real_of(a.type);
+  const Matrix parts = Matrix::column_major(lend(2 * n * size_of(real)), real, n, 2);
+  const char* const job = vectors.empty() ? "N" : "V";
+  const bool converged = with_workspace(a.type, lend, [&](void* work, int length, int* info) {
+    if (is_complex(a.type)) {
+      return geev(a.type, "N", job, rows_of(a), a.data, leading_of(a), values.data, a.data, 1,
+                  vectors.data, leading_of(vectors), work, length, parts.data, info);
+    }
+    geev(a.type, "N", job, rows_of(a), a.data, leading_of(a), parts.data, parts.at(0, 1), a.data, 1,
+         vectors.data, leading_of(vectors), work, length, info);
+  });
+  if (!is_complex(a.type)) {
+    copy_on_host(parts.transposed(), Matrix::column_major(values.data, real, 2, n));
+  }
+  return converged;
+}
+
+bool Lapack::singular(Matrix a, const SingularFactors& factors, Lender lend) {
+  static constinit Routine gesdd("gesdd");
+  const Matrix& u = factors.u;
+  const Matrix& s = factors.s;
+  const Matrix& vh = factors.vh;
+  const int64_t n = a.columns;
+  const char* const shape = u.columns > n ? "A" : "S";
+  const char* const job = u.empty() ? "N" : shape;
+  // A matrix that is much taller is first reduced to a square.
+  const int64_t reals = u.empty() ? 7 * n : n * (5 * n + 7) + 2 * n * std::min(a.rows, 2 * n);
+  require_countable(static_cast<double>(u.empty() ? reals : n * (5 * n + 7)));
+  std::byte* const iwork = lend(8 * n * size_of(Type::int32));
+  std::byte* const rwork = is_complex(a.type) ? lend(reals * size_of(s.type)) : nullptr;
+  return with_workspace(a.type, lend, [&](void* work, int length, int* info) {
+    if (is_complex(a.type)) {
+      return gesdd(a.type, job, rows_of(a), columns_of(a), a.data, leading_of(a), s.data, u.data,
+                   leading_of(u), vh.data, leading_of(vh), work, length, rwork, iwork, info);
+    }
+    gesdd(a.type, job, rows_of(a), columns_of(a), a.data, leading_of(a), s.data, u.data,
+          leading_of(u), vh.data, leading_of(vh), work, length, iwork, info);
+  });
+}
+
+}  // namespace towline::cpu

@@ -1,0 +1,61 @@
+// cuSOLVER's functions, and a handle on one stream.
+#pragma once
+
+#include <cuda.h>
+#include <cusolverDn.h>
+
+#include "core/backend/cuda/api.hpp"
+#include "core/backend/cuda/libraries.hpp"
+#include "core/base/type.hpp"
+
+namespace towline::cuda {
+
+#define TOWLINE_WITH_SIZE_QUERY(each, name) \
+  each(cusolverDn##name);                   \
+  each(cusolverDn##name##_bufferSize)
+
+#define TOWLINE_CUSOLVER_FUNCTIONS(each)  \
+  each(cusolverDnCreate);                 \
+  each(cusolverDnDestroy);                \
+  each(cusolverDnSetStream);              \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgeev);   \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgeqrf);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgesvd);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgesvdp); \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgetrf);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Xsyevd);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Sorgqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Dorgqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Cungqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Zungqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Sormqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Dormqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Cunmqr);  \
+  TOWLINE_WITH_SIZE_QUERY(each, Zunmqr)
+
+struct Cusolver {
+  Cusolver();
+
+  TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
+  Found found;
+};
+
+// Opens the library, which needs no GPU.
+const Cusolver& cusolver();
+
+cudaDataType data_type(Type type);
+
+// The GPU's context must be current throughout.
+class SolverHandle : Immovable {
+ public:
+  explicit SolverHandle(CUstream stream);
+
+  cusolverDnHandle_t get() const { return handle_.get(); }
+  void check(cusolverStatus_t status, const char* what) const;
+
+ private:
+  CUstream stream_;
+  std::unique_ptr<cusolverDnContext, decltype(&cusolverDnDestroy)> handle_;
+};
+
+}  // namespace towline::cuda

@@ -1,0 +1,41 @@
+// LAPACK's decompositions, from the library that a back end has. Each follows the work on the queue
+// that gave this. No matrix is empty, and but for QR the entries are finite.
+#pragma once
+
+#include "core/backend/queue.hpp"
+#include "core/base/function_ref.hpp"
+
+namespace towline {
+
+// Lends so many bytes of the device's memory, until the queue has finished.
+using Lender = FunctionRef<std::byte*(int64_t)>;
+
+// a = u diag(s) vh. Empty u and vh are not wanted; otherwise u has as many columns as a, or is
+// square.
+struct SingularFactors {
+  Matrix u;
+  Matrix s;
+  Matrix vh;
+};
+
+class Decompositions : Immovable {
+ public:
+  virtual ~Decompositions() = default;
+
+  // As geqrf.
+  virtual void factor_qr(Matrix a, Matrix tau, Lender lend) = 0;
+  // Turns the reflectors, which are q's first columns, into q.
+  virtual void form_q(Matrix q, Matrix tau, Lender lend) = 0;
+  // b = q b, or the same with q's adjoint.
+  virtual void apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b, Lender lend) = 0;
+
+  // These three overwrite a, and say whether they converged.
+  // It reads the lower half, and leaves the vectors in a.
+  virtual bool hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender lend) = 0;
+  // The values are complex. The vectors, unless empty, have a's type and geev's layout.
+  virtual bool general_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) = 0;
+  // a is no wider than tall.
+  virtual bool singular(Matrix a, const SingularFactors& factors, Lender lend) = 0;
+};
+
+}  // namespace towline
