@@ -11,12 +11,13 @@ module towline_c
   enum, bind(c)
     enumerator :: tow_ok = 0
     enumerator :: tow_warning_ill_conditioned = 1, tow_warning_inaccurate = 2
-    enumerator :: tow_warning_not_pinned = 3
+    enumerator :: tow_warning_not_pinned = 3, tow_warning_singular = 4
     enumerator :: tow_error_argument = -1, tow_error_shape = -2, tow_error_type = -3
     enumerator :: tow_error_not_finite = -4, tow_error_singular = -5, tow_error_overflow = -6
     enumerator :: tow_error_handle = -7, tow_error_out_of_memory = -8, tow_error_device = -9
     enumerator :: tow_error_device_lost = -10, tow_error_cancelled = -11
     enumerator :: tow_error_unsupported = -12, tow_error_internal = -13, tow_error_compile = -14
+    enumerator :: tow_error_not_positive_definite = -15, tow_error_no_convergence = -16
     enumerator :: tow_float32 = 1, tow_float64 = 2, tow_complex64 = 3, tow_complex128 = 4
     enumerator :: tow_int32 = 5, tow_int64 = 6
     enumerator :: tow_row_major = 1, tow_column_major = 2
@@ -27,6 +28,13 @@ module towline_c
     enumerator :: tow_precision_auto = 0, tow_precision_full = 1, tow_precision_mixed = 2
     enumerator :: tow_check_full = 0, tow_check_none = 1
     enumerator :: tow_no_transpose = 0, tow_transpose = 1, tow_conjugate_transpose = 2
+    enumerator :: tow_assume_general = 0, tow_assume_positive_definite = 1
+    enumerator :: tow_assume_symmetric = 2, tow_assume_hermitian = 3
+    enumerator :: tow_triangle_default = 0, tow_triangle_lower = 1, tow_triangle_upper = 2
+    enumerator :: tow_unit_diagonal = 2, tow_keep_other_triangle = 4
+    enumerator :: tow_norm_1 = 1, tow_norm_2 = 2, tow_norm_infinity = 3, tow_norm_frobenius = 4
+    enumerator :: tow_norm_nuclear = 5, tow_norm_minus_1 = -1, tow_norm_minus_2 = -2
+    enumerator :: tow_norm_minus_infinity = -3
   end enum
 
   type, bind(c) :: tow_array
@@ -41,6 +49,7 @@ module towline_c
     integer(c_int64_t) :: refinement_steps = 0
     character(len=1, kind=c_char) :: device(64) = c_null_char, method(64) = c_null_char
     character(len=1, kind=c_char) :: reason(512) = c_null_char
+    integer(c_int64_t) :: failed_pivot = 0
   end type c_tow_report
 
   type, bind(c) :: c_tow_options
@@ -50,6 +59,7 @@ module towline_c
     type(c_ptr) :: progress_data = c_null_ptr
     integer(c_int32_t) :: index_base = 1, precision = 0, check = 0, reserved = 0
     type(c_ptr) :: status = c_null_ptr
+    integer(c_int32_t) :: assume_a = 0, triangle = 0
   end type c_tow_options
 
   type, bind(c) :: c_tow_named_array

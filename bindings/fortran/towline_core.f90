@@ -24,6 +24,7 @@ module towline_core
     real(c_double) :: seconds = 0, rcond = 0
     character(len=64) :: device = "", method = ""
     character(len=512) :: reason = ""
+    integer :: failed_pivot = 0
   end type tow_report
 
   type :: tow_context_info
@@ -205,6 +206,7 @@ contains
     raw%size = int(c_sizeof(raw), c_int32_t)
     call finish(c_tow_last_report(raw))
     report = tow_report(raw%status, int(raw%refinement_steps), raw%seconds, raw%rcond)
+    report%failed_pivot = int(raw%failed_pivot)
     call unpack_text(raw%device, report%device)
     call unpack_text(raw%method, report%method)
     call unpack_text(raw%reason, report%reason)

@@ -11,6 +11,8 @@ public enum Status
     Inaccurate = Native.TOW_WARNING_INACCURATE,
     /// <summary>Warning: the memory works, as ordinary memory.</summary>
     NotPinned = Native.TOW_WARNING_NOT_PINNED,
+    /// <summary>Warning: the LU factors are complete, but a pivot is zero.</summary>
+    ZeroPivot = Native.TOW_WARNING_SINGULAR,
     /// <summary>An argument has a wrong value.</summary>
     Argument = Native.TOW_ERROR_ARGUMENT,
     /// <summary>An array has a wrong shape.</summary>
@@ -39,6 +41,10 @@ public enum Status
     Internal = Native.TOW_ERROR_INTERNAL,
     /// <summary>A formula or a kernel is not valid.</summary>
     Compile = Native.TOW_ERROR_COMPILE,
+    /// <summary>A matrix that must be positive definite is not.</summary>
+    NotPositiveDefinite = Native.TOW_ERROR_NOT_POSITIVE_DEFINITE,
+    /// <summary>The iteration for eigenvalues or singular values did not converge.</summary>
+    NoConvergence = Native.TOW_ERROR_NO_CONVERGENCE,
 }
 
 /// <summary>A failure for which .NET has no exception of its own.</summary>
@@ -63,7 +69,8 @@ public class TowlineException(Status status, string message) : Exception(message
             Status.Argument or Status.Shape => new ArgumentException(message),
             Status.Type => new ArrayTypeMismatchException(message),
             Status.NotFinite => new NotFiniteNumberException(message),
-            Status.Singular or Status.Overflow => new LinAlgException(status, message),
+            Status.Singular or Status.Overflow or Status.NotPositiveDefinite or Status.NoConvergence =>
+                new LinAlgException(status, message),
             Status.OutOfMemory => new InsufficientMemoryException(message),
             Status.Handle or Status.Device or Status.DeviceLost => new DeviceException(status, message),
             Status.Unsupported => new NotSupportedException(message),
@@ -73,7 +80,7 @@ public class TowlineException(Status status, string message) : Exception(message
     }
 }
 
-/// <summary>The matrix is singular, or the solution overflows.</summary>
+/// <summary>The matrix is singular or not positive definite, a result overflows, or an iteration fails.</summary>
 public sealed class LinAlgException(Status status, string message) : TowlineException(status, message);
 
 /// <summary>The device cannot be used, or no longer holds the data. The message gives the cure.</summary>

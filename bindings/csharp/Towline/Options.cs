@@ -65,6 +65,12 @@ public sealed record Options
 public sealed record Report(
     Status Status, string Device, string Method, string Reason, double Seconds, double Rcond, long RefinementSteps)
 {
+    /// <summary>
+    /// As LAPACK's info, for one matrix: the first pivot that was zero, or in a Cholesky factor not
+    /// positive, counted from 1. Zero if there was none.
+    /// </summary>
+    public long FailedPivot { get; init; }
+
     /// <summary>Such as "cuda:0, lu, 0.21 s, rcond 3.1e-05".</summary>
     public override string ToString()
     {

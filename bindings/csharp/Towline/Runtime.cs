@@ -49,7 +49,8 @@ public static unsafe class Runtime
         var raw = new tow_report { size = sizeof(tow_report) };
         TowlineException.Check(Native.tow_last_report(ref raw));
         return new((Status)raw.status, Text.Read(raw.device), Text.Read(raw.method), Text.Read(raw.reason),
-            raw.seconds, raw.rcond, raw.refinement_steps);
+            raw.seconds, raw.rcond, raw.refinement_steps)
+        { FailedPivot = raw.failed_pivot };
     }
 
     /// <summary>Gives back the GPU and staging memory that a context keeps between calls.</summary>

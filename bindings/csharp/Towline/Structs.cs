@@ -27,6 +27,7 @@ internal unsafe struct tow_report
     public fixed byte device[64];
     public fixed byte method[64];
     public fixed byte reason[512];
+    public long failed_pivot;
 }
 
 internal unsafe struct tow_options
@@ -43,6 +44,8 @@ internal unsafe struct tow_options
     public int check;
     public int reserved;
     public tow_array* status;
+    public int assume_a;
+    public int triangle;
 }
 
 internal struct tow_named_array

@@ -35,7 +35,7 @@ class ArgumentError : public Error {
   using Error::Error;
 };
 
-// The matrix is singular, or the solution overflows.
+// The matrix is singular or not positive definite, a result overflows, or an iteration fails.
 class LinAlgError : public Error {
  public:
   using Error::Error;
@@ -68,6 +68,7 @@ struct Report {
   double seconds;
   double rcond;  // NaN if there is no estimate
   int64_t refinement_steps;
+  int64_t failed_pivot = 0;  // as LAPACK's info: counted from 1, or 0 if none
 };
 
 enum class Precision : tow_precision {
@@ -106,6 +107,8 @@ inline tow_status check(tow_status status) {
       throw ArgumentError(status, tow_last_error());
     case TOW_ERROR_SINGULAR:
     case TOW_ERROR_OVERFLOW:
+    case TOW_ERROR_NOT_POSITIVE_DEFINITE:
+    case TOW_ERROR_NO_CONVERGENCE:
       throw LinAlgError(status, tow_last_error());
     case TOW_ERROR_HANDLE:
     case TOW_ERROR_OUT_OF_MEMORY:
@@ -181,8 +184,8 @@ Owned<Handle> make(const Options& options, const Function& function) {
 inline Report last_report() {
   tow_report raw = TOW_REPORT_INIT;
   detail::check(tow_last_report(&raw));
-  return {raw.status,  raw.device, raw.method,          raw.reason,
-          raw.seconds, raw.rcond,  raw.refinement_steps};
+  return {raw.status,  raw.device, raw.method,           raw.reason,
+          raw.seconds, raw.rcond,  raw.refinement_steps, raw.failed_pivot};
 }
 
 }  // namespace v0
