@@ -1,5 +1,6 @@
 # The entry points, apart from the shared library so that the core's tests can link them too.
 add_library(towline_capi OBJECT
+  src/products.cpp
   src/arguments.cpp src/basics.cpp src/devices.cpp src/formulas.cpp
   src/guard.cpp src/memory.cpp src/solving.cpp)
 target_compile_definitions(towline_capi PRIVATE TOWLINE_VERSION="${PROJECT_VERSION}")

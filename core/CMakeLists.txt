@@ -45,6 +45,11 @@ target_sources(towline_core PRIVATE
   ops/batch.cpp ops/findings.cpp ops/solve_stack.cpp ops/stack_call.cpp)
 set_source_files_properties(backend/cpu/stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 
+# Products, and work that is larger than its device.
+target_sources(towline_core PRIVATE
+  platform/${system}/free_memory.cpp runtime/ferry.cpp runtime/flow.cpp
+  ops/matmul.cpp ops/tiled_product.cpp)
+
 # Formulas and users' kernels.
 target_sources(towline_core PRIVATE
   formula/builder.cpp formula/functions.cpp formula/image.cpp formula/parser.cpp

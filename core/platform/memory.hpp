@@ -8,6 +8,9 @@
 
 namespace towline::platform {
 
+// The bytes that this process could still fill, swap included. INT64_MAX if that is not known.
+int64_t free_memory();
+
 // Whole pages that nothing else shares, or null.
 std::byte* map_pages(int64_t bytes);
 void unmap_pages(std::byte* pages, int64_t bytes);

@@ -105,6 +105,11 @@ class Gpu : public towline::cpu::CpuDevice {
     state->ledger.device_bytes -= bytes;
   }
 
+  int64_t free_bytes() override {
+    const DriverCall state;
+    return state->ledger.capacity - state->ledger.device_bytes;
+  }
+
   bool pin(Extent extent) override {
     const DriverCall state;
     const auto overlaps = [&](const auto& pin) { return pin.second.overlaps(extent); };

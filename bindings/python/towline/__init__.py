@@ -11,6 +11,7 @@ from ._context import Context, release_memory
 from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
 from ._evaluate import evaluate
 from ._kernel import Kernel
+from ._matmul import matmul
 from ._pin import Pin, pin
 from ._report import Report, last_report
 from ._solve import Factorization, factor, solve
@@ -33,6 +34,7 @@ __all__ = [
     "evaluate",
     "factor",
     "last_report",
+    "matmul",
     "pin",
     "release_memory",
     "solve",

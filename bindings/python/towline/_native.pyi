@@ -79,6 +79,18 @@ def tow_evaluate(
     options: _Options,
     /,
 ) -> None: ...
+def tow_matmul(
+    context: None,
+    transpose_a: int,
+    transpose_b: int,
+    alpha: _Array | None,
+    a: _Array,
+    b: _Array,
+    beta: _Array | None,
+    c: _Array,
+    options: _Options,
+    /,
+) -> None: ...
 def tow_evaluate_describe(
     formula: str, names: Mapping[str, _Argument], options: _Options, /
 ) -> tuple[_Description, bytes]: ...

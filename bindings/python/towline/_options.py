@@ -20,6 +20,11 @@ _PRECISIONS = {
 }
 _CHECKS = {"full": _native.TOW_CHECK_FULL, "none": _native.TOW_CHECK_NONE}
 _BAR_WIDTH = 20
+TRANSPOSES = {
+    "N": _native.TOW_NO_TRANSPOSE,
+    "T": _native.TOW_TRANSPOSE,
+    "C": _native.TOW_CONJUGATE_TRANSPOSE,
+}
 
 
 def choose(call: str, name: str, word: str, meanings: Mapping[str, int]) -> int:

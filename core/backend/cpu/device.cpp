@@ -36,6 +36,8 @@ void CpuDevice::free(std::byte* data, int64_t bytes) noexcept {
   operator delete(data, alignment);
 }
 
+int64_t CpuDevice::free_bytes() { return platform::free_memory(); }
+
 std::unique_ptr<Queue> CpuDevice::make_queue(Priority /*priority*/) {
   return std::make_unique<CpuQueue>();
 }

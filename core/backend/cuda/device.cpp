@@ -152,6 +152,14 @@ std::byte* Gpu::allocate(int64_t bytes) {
 
 void Gpu::free(std::byte* data, int64_t /*bytes*/) noexcept { api().cuMemFree(address_of(data)); }
 
+int64_t Gpu::free_bytes() {
+  constexpr int64_t for_libraries = 384 << 20;  // cuBLAS's handles, workspaces and kernels
+  size_t free = 0;
+  size_t total = 0;
+  call("cuMemGetInfo", api().cuMemGetInfo, &free, &total);
+  return std::max<int64_t>(static_cast<int64_t>(free) - for_libraries, 0);
+}
+
 bool Gpu::pin(Extent extent) {
   if (fault_point()) return false;
   constexpr unsigned usual = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;

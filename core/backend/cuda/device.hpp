@@ -30,6 +30,7 @@ class Gpu : public Device {
   void leave() noexcept override;
   std::byte* allocate(int64_t bytes) override;
   void free(std::byte* data, int64_t bytes) noexcept override;
+  int64_t free_bytes() override;
   bool pin(Extent extent) override;
   void unpin(Extent extent) noexcept override;
   bool is_pinned(Extent extent) override;
