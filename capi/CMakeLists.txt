@@ -5,6 +5,7 @@ add_library(towline_capi OBJECT
   src/guard.cpp src/memory.cpp src/solving.cpp)
 target_compile_definitions(towline_capi PRIVATE TOWLINE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(towline_capi PUBLIC towline_core)
+target_sources(towline_capi PRIVATE src/factors.cpp)
 
 add_library(towline SHARED)
 add_library(Towline::towline ALIAS towline)

@@ -50,6 +50,11 @@ target_sources(towline_core PRIVATE
   platform/${system}/free_memory.cpp runtime/ferry.cpp runtime/flow.cpp
   ops/matmul.cpp ops/tiled_product.cpp)
 
+# Cholesky factors, inverses, determinants, and factors in LAPACK's layout.
+target_sources(towline_core PRIVATE
+  runtime/prefault.cpp ops/cholesky.cpp ops/det.cpp ops/halves.cpp ops/inv.cpp ops/lu_factor.cpp
+  ops/small_stack.cpp ops/solve_triangular.cpp)
+
 # Formulas and users' kernels.
 target_sources(towline_core PRIVATE
   formula/builder.cpp formula/functions.cpp formula/image.cpp formula/parser.cpp

@@ -4,6 +4,7 @@ add_library(towline_kernels STATIC
 target_sources(towline_kernels PRIVATE entries.cu)
 target_include_directories(towline_kernels PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
+target_sources(towline_kernels PRIVATE cholesky.cu)
 set_target_properties(towline_kernels PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
 target_compile_options(towline_kernels PRIVATE
   --expt-relaxed-constexpr -Xcompiler=-fvisibility=hidden,-Wall,-Wextra -Xfatbin=-compress-all

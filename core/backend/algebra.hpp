@@ -4,6 +4,7 @@
 #include <complex>
 
 #include "core/backend/queue.hpp"
+#include "core/base/above.hpp"
 
 namespace towline {
 
@@ -55,6 +56,20 @@ class Algebra : Immovable {
   virtual void conjugate(Matrix a) = 0;
   // Row i is multiplied by scales[i]. `a` has any strides.
   virtual void scale_rows(Matrix a, const double* scales) = 0;
+
+  // x = t x, for one column.
+  virtual void multiply_column(const Triangular& t, Matrix x) = 0;
+  // Between square matrices of any strides, which do not overlap.
+  virtual void copy_lower(Stack source, Stack destination, Above above) = 0;
+  // Each matrix is the first columns, at most widest_leaf, of a Hermitian one, and its lower part
+  // becomes those of L. A pivot that is not positive stays on the diagonal, and spoils what
+  // follows.
+  virtual void cholesky_leaves(Stack a) = 0;
+  // LAPACK's getrf on square matrices of order at most widest_in_each. Pivots count from 1.
+  virtual void factor_each(Stack a, int32_t* pivots) = 0;
+
+  static constexpr int64_t widest_leaf = 32;
+  static constexpr int64_t widest_in_each = 256;
 };
 
 }  // namespace towline

@@ -93,7 +93,7 @@ class Schedule {
       : job_(job),
         lu_(a, pivots, blocking.inner),
         blocking_(blocking),
-        n_(a.rows),
+        n_(a.columns),
         workspace_(workspace),
         ahead_(blocking.look_ahead ? Worker{job.panel_queue(), workspace.part(0, third())}
                                    : Worker{job.queue(), workspace}),
@@ -193,24 +193,32 @@ class Schedule {
   Columns postponed_{0, 0};
 };
 
-// Lists of n row numbers: P, its inverse, and then for each panel but the last, the order that all
+// Lists of m row numbers: P, its inverse, and then for each panel but the last, the order that all
 // the later interchanges come to.
-std::vector<int32_t> plan_orders(const std::vector<int32_t>& pivots, int64_t width) {
+std::vector<int32_t> plan_orders(const std::vector<int32_t>& pivots, int64_t m, int64_t width) {
   const auto n = static_cast<int64_t>(pivots.size());
-  std::vector<int32_t> orders((divide_up(n, width) + 1) * n);
-  int32_t* const destination = orders.data() + n;
-  std::iota(destination, destination + n, 0);
+  std::vector<int32_t> orders((divide_up(n, width) + 1) * m);
+  int32_t* const destination = orders.data() + m;
+  std::iota(destination, destination + m, 0);
   for (int64_t k = n - 1; k >= 0; --k) {
     std::swap(destination[k], destination[pivots[k]]);
     if (k % width != 0) continue;
-    int32_t* const order = orders.data() + (k == 0 ? 0 : k / width + 1) * n;
-    for (int64_t row = k; row < n; ++row) order[destination[row]] = static_cast<int32_t>(row);
+    int32_t* const order = orders.data() + (k == 0 ? 0 : k / width + 1) * m;
+    for (int64_t row = k; row < m; ++row) order[destination[row]] = static_cast<int32_t>(row);
   }
   return orders;
 }
 
+// Gives `lu` its interchanges, and on the device the orders that they come to.
+void record_pivots(Job& job, Lu& lu, std::vector<int32_t> pivots, int64_t width) {
+  lu.pivots = std::move(pivots);
+  for (int64_t k = 0; k < std::ssize(lu.pivots); ++k) lu.odd = lu.odd != (lu.pivots[k] != k);
+  send(job, plan_orders(lu.pivots, lu.factors.view.rows, width),
+       reinterpret_cast<int32_t*>(lu.orders.get()));
+}
+
 Blocking choose_blocking(const Job& job, const Matrix& a, bool refined) {
-  Blocking blocking = job.device().blocking(a.type, a.rows, refined);
+  Blocking blocking = job.device().blocking(a.type, a.columns, refined);
   if (tuning.panel > 0) blocking.panel = tuning.panel;
   if (tuning.inner > 0) blocking.inner = tuning.inner;
   if (tuning.look_ahead != 0) blocking.look_ahead = tuning.look_ahead > 0;
@@ -225,16 +233,17 @@ Blocking choose_blocking(const Job& job, const Matrix& a, bool refined) {
 
 std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
                                   const ColumnSupply& supply) {
-  const int64_t n = to_int(a.view.rows);
+  const int64_t m = to_int(a.view.rows);
+  const int64_t n = a.view.columns;
   const Blocking blocking = choose_blocking(job, a.view, refined);
   const int64_t panels = divide_up(n, blocking.panel);
-  Lu lu{a, job.allocate((panels + 1) * n * int64_t{sizeof(int32_t)})};
+  Lu lu{a, job.allocate((panels + 1) * m * int64_t{sizeof(int32_t)})};
   const Pivots pivots{job.allocate<int32_t>(n), 0, n};
   std::optional<RowShuffler> shuffler;
   if (panels > 1) {
     // A small matrix needs few launches, and a large one a buffer that is small beside it.
     const int64_t columns = std::min(blocking.panel, std::max<int64_t>(n / 16, 256));
-    shuffler.emplace(job, a.view.type, n, columns);
+    shuffler.emplace(job, a.view.type, m, columns);
   }
 
   Workspace workspace;
@@ -249,14 +258,19 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
   if (!Schedule(job, a.view, pivots, blocking, workspace).run(supply)) return std::nullopt;
 
   // One pass over L applies every later interchange, where a pass for each panel would scatter.
-  const std::vector<int32_t> interchanges = fetch(job, pivots.rows, n);
-  for (int64_t k = 0; k < n; ++k) lu.odd = lu.odd != (interchanges[k] != k);
-  auto* const orders = reinterpret_cast<int32_t*>(lu.orders.get());
-  send(job, plan_orders(interchanges, blocking.panel), orders);
+  record_pivots(job, lu, fetch(job, pivots.rows, n), blocking.panel);
+  const int32_t* const orders = lu.order(false);
   for (int64_t panel = 1; shuffler && panel < panels; ++panel) {
     const int64_t end = panel * blocking.panel;
-    shuffler->apply(a.view.column_range(end - blocking.panel, end), orders + (panel + 1) * n, end);
+    shuffler->apply(a.view.column_range(end - blocking.panel, end), orders + (panel + 1) * m, end);
   }
+  return lu;
+}
+
+Lu adopt_factors(Job& job, const StoredMatrix& factors, std::vector<int32_t> pivots) {
+  const int64_t n = factors.view.rows;
+  Lu lu{factors, job.allocate(2 * n * int64_t{sizeof(int32_t)})};
+  record_pivots(job, lu, std::move(pivots), n);
   return lu;
 }
 

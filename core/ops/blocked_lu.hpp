@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "core/runtime/job.hpp"
 
@@ -23,16 +24,20 @@ struct Lu {
   bool odd = false;  // P's parity
   // Whether memory was too short for the products' workspace.
   bool lean = false;
+  std::vector<int32_t> pivots{};  // LAPACK's interchanges, from 0
 
   const int32_t* order(bool undo) const {
     return reinterpret_cast<const int32_t*>(orders.get()) + (undo ? factors.view.rows : 0);
   }
 };
 
-// `refined` allows half-precision products, and needs a matrix scaled to entries below 1.
-// Empty if the supply abandoned it.
+// `a` is no wider than tall. `refined` allows half-precision products, and needs a matrix scaled to
+// entries below 1. Empty if the supply abandoned it.
 std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
                                   const ColumnSupply& supply);
+
+// For factors that were made elsewhere, with these interchanges.
+Lu adopt_factors(Job& job, const StoredMatrix& factors, std::vector<int32_t> pivots);
 
 // Reorders the rows of matrices of one height in place, through a buffer of bounded size.
 class RowShuffler {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/backend/algebra.hpp"
 #include "core/ops/inverse.hpp"
 
 namespace towline::ops {
@@ -29,6 +30,14 @@ double norm_of(std::span<T> values) {
   return sum;
 }
 
+template <class T>
+void keep_signs(std::span<T> values, double size) {
+  for (T& value : values) {
+    const auto length = static_cast<Real<T>>(modulus(value));
+    value = (length > 0 ? value / length : T{1}) * static_cast<Real<T>>(size);
+  }
+}
+
 // Hager's method. Each step gives a lower bound on the 1-norm of the inverse.
 template <class T>
 double estimate(Job& job, const Factors& factors, Matrix solved, double probe_norm, bool thorough) {
@@ -45,10 +54,7 @@ double estimate(Job& job, const Factors& factors, Matrix solved, double probe_no
   };
   lower(norm_of(z), probe_norm);
   for (int step = 0; step < most_steps && rcond > 0; ++step) {
-    for (T& value : z) {
-      const auto length = static_cast<Real<T>>(modulus(value));
-      value = (length > 0 ? value / length : T{1}) * static_cast<Real<T>>(size);
-    }
+    keep_signs(z, size);
     inverse.apply(Transpose::conjugate, work);
     T& peak = *std::ranges::max_element(z, {}, [](T value) { return magnitude(value); });
     const double before = rcond;
@@ -63,7 +69,41 @@ double estimate(Job& job, const Factors& factors, Matrix solved, double probe_no
   return rcond;
 }
 
+// The same method for L U, whose order of rows does not matter.
+template <class T>
+double estimate_product(Job& job, const Factors& factors) {
+  constexpr int steps = 2;
+  const int64_t n = factors.order;
+  const Matrix column = StoredMatrix::allocate(job, factors.type, n, 1).view;
+  HostColumns<T> work(n, 1);
+  const std::span<T> z = work[0];
+  const auto multiply = [&](Transpose transpose) {
+    const Triangular l{factors.lu.factors.view, Half::lower, transpose, !factors.cholesky};
+    const Triangular u{factors.lu.factors.view, Half::upper, transpose};
+    work.send(job, column);
+    job.queue().algebra().multiply_column(transpose == Transpose::none ? u : l, column);
+    job.queue().algebra().multiply_column(transpose == Transpose::none ? l : u, column);
+    work.fetch(job, column);
+  };
+  for (int64_t i = 0; i < n; ++i) z[i] = static_cast<Real<T>>(probe_entry(i));
+  double norm = 0;
+  for (int step = 0; step < steps; ++step) {
+    keep_signs(z, 1);
+    multiply(Transpose::conjugate);
+    T& peak = *std::ranges::max_element(z, {}, [](T value) { return magnitude(value); });
+    std::ranges::fill(z, T{});
+    peak = 1;
+    multiply(Transpose::none);
+    norm = std::max(norm, norm_of(z));
+  }
+  return norm;
+}
+
 }  // namespace
+
+double estimate_norm(Job& job, const Factors& factors) {
+  return dispatch(factors.type, [&]<class T>(T) { return estimate_product<T>(job, factors); });
+}
 
 double write_probe(Job& job, const Factors& factors, Matrix column) {
   return dispatch(column.type, [&]<class T>(T) {

@@ -13,4 +13,7 @@ double write_probe(Job& job, const Factors& factors, Matrix column);
 double estimate_rcond(Job& job, const Factors& factors, Matrix solved, double probe_norm,
                       bool thorough);
 
+// The 1-norm of the matrix that factors in full precision multiply out to, or somewhat less.
+double estimate_norm(Job& job, const Factors& factors);
+
 }  // namespace towline::ops

@@ -4,10 +4,24 @@
 #include <cmath>
 
 #include "core/base/scalar.hpp"
+#include "core/ops/cholesky.hpp"
+#include "core/ops/condition.hpp"
+#include "core/ops/halves.hpp"
+#include "core/ops/operation.hpp"
 #include "core/runtime/arrival.hpp"
+#include "core/runtime/prefault.hpp"
 
 namespace towline::ops {
 namespace {
+
+// Whether a fault that is found in a completed matrix's lower half is in the caller's upper one.
+bool reads_upper_half(const Call& call) {
+  return call.assume_a != TOW_ASSUME_GENERAL && call.half(Half::upper) == Half::upper;
+}
+
+double norm_of(const std::vector<ColumnSize>& sizes) {
+  return std::ranges::max(sizes, {}, &ColumnSize::sum).sum;
+}
 
 // Measures and checks a's columns as they reach the device.
 class Inspection {
@@ -22,13 +36,13 @@ class Inspection {
     job_.queue().measure_columns(arrival_.matrix().view.column_range(begin, end),
                                  on_device_ + begin);
     const std::vector<ColumnSize> fresh = fetch(job_, on_device_ + begin, end - begin);
-    require_finite(job_.call(), "a", fresh, begin, false);
+    require_finite(job_.call(), "a", fresh, begin, false, reads_upper_half(job_.call()));
     sizes_.insert(sizes_.end(), fresh.begin(), fresh.end());
   }
 
   const ColumnSize* on_device() const { return on_device_; }
   const std::vector<ColumnSize>& sizes() const { return sizes_; }
-  double norm() const { return std::ranges::max(sizes_, {}, &ColumnSize::sum).sum; }
+  double norm() const { return norm_of(sizes_); }
 
  private:
   Job& job_;
@@ -54,9 +68,7 @@ void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
     const FactorColumn& column = factors.columns[j];
     const std::complex<double> pivot(column.pivot_re, column.pivot_im);
     const int64_t place = j + job.call().index_base;
-    if (pivot == 0.0) {
-      fail(TOW_ERROR_SINGULAR, "a is singular: the pivot in column ", place, " is zero");
-    }
+    if (pivot == 0.0) fail_singular(job.call(), j + 1);
     // Dividing by a complex pivot overflows once the sum of its parts does, at 4 / smallest.
     if (job.call().check && !(magnitude(pivot) * smallest < 4)) {
       fail(TOW_ERROR_OVERFLOW, "the factors of a overflow in column ", place,
@@ -64,6 +76,22 @@ void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
     }
     factors.growth = std::max(factors.growth, column.update / factors.norm);
     if (largest_part(pivot) < smallest) factors.subnormal_pivot = true;
+  }
+}
+
+// For L in the lower half, which this mirrors into the upper.
+void examine_cholesky(Job& job, Factors& factors) {
+  const Matrix& l = factors.lu.factors.view;
+  job.queue().algebra().complete(l, Half::lower, Symmetry::hermitian);
+  factors.columns.reserve(factors.order);
+  for (const std::complex<double> entry : fetch_entries(job, diagonals_of(alone(l)))) {
+    const double root = entry.real();
+    // After the check for NaN, one can only come from overflow in an indefinite matrix.
+    if (root <= 0 || (job.call().check && std::isnan(root))) {
+      fail_not_positive_definite(job.call(), "a", std::ssize(factors.columns) + 1);
+    }
+    factors.columns.push_back({root, 0, 0, 0});
+    if (root * root < smallest_normal_of(factors.type)) factors.subnormal_pivot = true;
   }
 }
 
@@ -125,14 +153,29 @@ std::optional<Factors> scale_and_factor(Job& job, Input& input, bool own_copy) {
 }  // namespace
 
 void require_finite(const Call& call, const char* name, const std::vector<ColumnSize>& sizes,
-                    int64_t first_column, bool is_vector) {
+                    int64_t first_column, bool is_vector, bool flipped) {
   if (!call.check) return;
   const auto bad =
       std::ranges::find_if(sizes, [](auto& size) { return size.first_not_finite >= 0; });
   if (bad == sizes.end()) return;
-  const int64_t column = first_column + (bad - sizes.begin()) + call.index_base;
-  fail(TOW_ERROR_NOT_FINITE, name, " holds a NaN or an infinity at row ",
-       bad->first_not_finite + call.index_base, is_vector ? "" : text(", column ", column));
+  const int64_t row = bad->first_not_finite;
+  const int64_t column = is_vector ? -1 : first_column + (bad - sizes.begin());
+  throw not_finite(call, name, flipped ? column : row, flipped ? row : column);
+}
+
+Error not_finite(const Call& call, const char* name, int64_t row, int64_t column) {
+  return {TOW_ERROR_NOT_FINITE,
+          text(name, " holds a NaN or an infinity at row ", row + call.index_base,
+               column < 0 ? "" : text(", column ", column + call.index_base))};
+}
+
+std::string describe_singular(const Call& call, int64_t pivot) {
+  return text("a is singular: the pivot in column ", pivot - 1 + call.index_base, " is zero");
+}
+
+void fail_singular(Call& call, int64_t pivot) {
+  call.outcome.failed_pivot = pivot;
+  throw Error(TOW_ERROR_SINGULAR, describe_singular(call, pivot));
 }
 
 Factors factor_full(Job& job, const Input& input) {
@@ -166,6 +209,79 @@ std::optional<Factors> factor_mixed(Job& job, Input& input, bool own_copy) {
   }
   job.collect();
   return factors;
+}
+
+Factors factor_positive_definite(Job& job, const Placed& a) {
+  Call& call = job.call();
+  Factors factors;
+  factors.type = a.view.type;
+  factors.order = a.view.rows;
+  factors.cholesky = true;
+  if (a.view.empty()) return factors;
+  factors.lu.factors = load_whole(job, a, call.half(Half::upper), Symmetry::hermitian);
+  const std::vector<ColumnSize> sizes = measure(job, factors.lu.factors.view);
+  require_finite(call, "a", sizes, 0, false, reads_upper_half(call));
+  factors.norm = norm_of(sizes);
+  cholesky_in_place(job, factors.lu.factors.view);
+  examine_cholesky(job, factors);
+  job.collect();
+  return factors;
+}
+
+Factors import_factors(Job& job, const Placed& given, std::optional<std::vector<int32_t>> pivots) {
+  Call& call = job.call();
+  Factors factors;
+  factors.type = given.view.type;
+  factors.order = given.view.rows;
+  factors.cholesky = !pivots;
+  if (given.view.empty()) return factors;
+  const Half half = call.half(Half::upper);
+  if (pivots) {
+    const auto copy = StoredMatrix::allocate(job, factors.type, factors.order, factors.order);
+    transfer(job, given, {copy.view, job.gpu()});
+    factors.lu = adopt_factors(job, copy, std::move(*pivots));
+  } else {
+    factors.lu.factors = load_whole(job, given, half, Symmetry::hermitian);
+  }
+  if (call.check) {
+    require_finite(call, "factors", measure(job, factors.lu.factors.view), 0, false,
+                   factors.cholesky && half == Half::upper);
+  }
+  factors.norm = call.check ? estimate_norm(job, factors) : NAN;
+  if (factors.cholesky) {
+    examine_cholesky(job, factors);
+  } else {
+    examine_factors(job, factors, job.allocate<FactorColumn>(factors.order));
+  }
+  job.collect();
+  return factors;
+}
+
+Lu factor_plainly(Job& job, const Placed& a, bool check, const Array* output) {
+  const int64_t m = a.view.rows;
+  const int64_t n = a.view.columns;
+  if (a.view.empty()) return {{a.view, {}}, {}};
+  Arrival arrival(job, a);
+  std::optional<Prefault> pages;
+  if (output != nullptr) pages.emplace(job, *output, a.view.extent());
+  const Matrix whole = arrival.matrix().view;
+  const auto admit = [&](int64_t begin, int64_t end) {
+    arrival.await(end);
+    if (check)
+      require_finite(job.call(), "a", measure(job, whole.column_range(begin, end)), begin, false);
+    return true;
+  };
+  const Matrix left = whole.column_range(0, std::min(m, n));
+  Lu lu = factor_in_place(job, {left, {}}, false, {arrival.gradual(), admit}).value();
+  if (n > m) {
+    admit(m, n);
+    const Matrix right = whole.column_range(m, n);
+    RowShuffler(job, whole.type, m, right.columns).apply(right, lu.order(false));
+    job.queue().solve_triangular(left, Triangle::unit_lower, Transpose::none, right);
+  }
+  lu.factors = arrival.matrix();
+  job.finish();
+  return lu;
 }
 
 }  // namespace towline::ops

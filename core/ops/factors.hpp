@@ -35,8 +35,13 @@ struct Factors {
   std::vector<FactorColumn> columns;
   double growth = 0;  // the most that one step added to a column, over the norm
   bool subnormal_pivot = false;
+  // lu.factors then holds L in its lower half and L^H in its upper, and no row has moved.
+  bool cholesky = false;
 
-  const char* method() const { return mixed ? "mixed lu" : lu.lean ? "lean lu" : "lu"; }
+  const char* method() const {
+    if (cholesky) return "cholesky";
+    return mixed ? "mixed lu" : lu.lean ? "lean lu" : "lu";
+  }
 };
 
 // Fails if the matrix is singular.
@@ -46,8 +51,24 @@ Factors factor_full(Job& job, const Input& input);
 // on the device; with `own_copy` it always does.
 std::optional<Factors> factor_mixed(Job& job, Input& input, bool own_copy);
 
-// Fails on the first column that holds a NaN or an infinity.
+// Reads the half that the call names, and fails unless the matrix is positive definite.
+Factors factor_positive_definite(Job& job, const Placed& a);
+
+// A copy of factors in LAPACK's layout. Without pivots they are a Cholesky factor, in the half that
+// the call names. With the call's checks off, the norm is left as NaN.
+Factors import_factors(Job& job, const Placed& factors, std::optional<std::vector<int32_t>> pivots);
+
+// LU of a copy of any shape, whatever its pivots are. `output` is one that will be written soon.
+Lu factor_plainly(Job& job, const Placed& a, bool check, const Array* output = nullptr);
+
+// Fails on the first column that holds a NaN or an infinity. With `flipped`, they are the columns
+// of the caller's matrix transposed.
 void require_finite(const Call& call, const char* name, const std::vector<ColumnSize>& sizes,
-                    int64_t first_column, bool is_vector);
+                    int64_t first_column, bool is_vector, bool flipped = false);
+Error not_finite(const Call& call, const char* name, int64_t row, int64_t column);
+
+// The pivot counts from 1.
+std::string describe_singular(const Call& call, int64_t pivot);
+[[noreturn]] void fail_singular(Call& call, int64_t pivot);
 
 }  // namespace towline::ops

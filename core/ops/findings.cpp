@@ -50,10 +50,15 @@ void Findings::add(int64_t index, tow_status code, const Array& a) {
 
 void Findings::explain() {
   if (error_.index < 0 || !error_.message.empty()) return;
-  Call alone{.context = call_.context, .check = call_.check, .index_base = call_.index_base};
+  Call alone{.context = call_.context,
+             .assume_a = call_.assume_a,
+             .triangle = call_.triangle,
+             .check = call_.check,
+             .index_base = call_.index_base};
   const Error again = attempt(alone, [&] {
     Job job(alone, Station::cpu());
-    factor_full(job, {place_of(error_.a), {}, false});
+    RightHandSides none(job, error_.a.type, error_.a.shape[0], nullptr, false);
+    factor_and_solve(job, {place_of(error_.a), {}, false}, false, false, none);
   });
   if (again.status() == error_.code) error_.message = again.what();
 }
@@ -93,6 +98,8 @@ std::string describe_code(tow_status code) {
       return "b holds a NaN or an infinity";
     case TOW_ERROR_SINGULAR:
       return "a is singular: a pivot is zero";
+    case TOW_ERROR_NOT_POSITIVE_DEFINITE:
+      return "a is not positive definite";
     case TOW_ERROR_OVERFLOW:
       return "the factors or x overflow; a is nearly singular, or too far from 1 in size";
     case TOW_WARNING_ILL_CONDITIONED:

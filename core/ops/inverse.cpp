@@ -1,5 +1,7 @@
 #include "core/ops/inverse.hpp"
 
+#include "core/backend/algebra.hpp"
+
 namespace towline::ops {
 
 Inverse::Inverse(Job& job, const Factors& factors, int64_t most_columns)
@@ -9,6 +11,14 @@ Inverse::Inverse(Job& job, const Factors& factors, int64_t most_columns)
 
 void Inverse::apply(Transpose transpose, Matrix x) const {
   const Lu& lu = factors_.lu;
+  if (factors_.cholesky) {
+    // A Hermitian matrix is its own adjoint, and its transpose is its conjugate.
+    if (transpose == Transpose::plain) job_.queue().algebra().conjugate(x);
+    job_.queue().solve_triangular(lu.factors.view, Triangle::upper, Transpose::conjugate, x);
+    job_.queue().solve_triangular(lu.factors.view, Triangle::upper, Transpose::none, x);
+    if (transpose == Transpose::plain) job_.queue().algebra().conjugate(x);
+    return;
+  }
   const auto solve = [&](Triangle triangle) {
     if (!factors_.mixed)
       return job_.queue().solve_triangular(lu.factors.view, triangle, transpose, x);

@@ -2,6 +2,10 @@
 
 #include <cmath>
 
+#include "core/ops/condition.hpp"
+#include "core/ops/halves.hpp"
+#include "core/ops/inv.hpp"
+#include "core/ops/lu_factor.hpp"
 #include "core/ops/system.hpp"
 
 namespace towline::ops {
@@ -19,6 +23,19 @@ Kept::Kept(Job& job, const Array& a) : station_(job.station()) {
   job.finish();
   rcond_ = call.outcome.rcond;
   factors_ = std::make_shared<const Factors>(std::move(factors));
+}
+
+Kept::Kept(Job& job, const Array& factors, const std::optional<Array>& pivots)
+    : station_(job.station()) {
+  Call& call = job.call();
+  call.outcome.method = pivots ? "lu" : "cholesky";
+  Factors copy = import_factors(job, place_of(factors),
+                                pivots ? std::optional(load_pivots(job, *pivots)) : std::nullopt);
+  RightHandSides(job, copy.type, copy.order, nullptr, call.check).solve(copy, Transpose::none);
+  judge(call, copy);
+  job.finish();
+  rcond_ = call.outcome.rcond;
+  factors_ = std::make_shared<const Factors>(std::move(copy));
 }
 
 std::shared_ptr<const Factors> Kept::factors() const {
@@ -53,23 +70,44 @@ void Kept::solve(Job& job, Transpose transpose, const Array& b, const Array& x) 
 
 double Kept::rcond(Job& job) {
   auto current = factors();
+  if (std::isnan(current->norm) && !current->mixed) {
+    auto measured = std::make_shared<Factors>(*current);
+    measured->norm = estimate_norm(job, *measured);
+    current = std::move(measured);
+  }
   RightHandSides probe(job, current->type, current->order, nullptr, true);
   while (!probe.solve(*current, Transpose::none, true)) current = in_full_precision(job);
   return job.call().outcome.rcond;
 }
 
-Kept::Determinant Kept::determinant(Job& job) {
+Determinant Kept::determinant(Job& job) {
   // A determinant cannot be refined.
   const auto full = in_full_precision(job);
   describe(job.call());
-  std::complex<double> direction = full->lu.odd ? -1 : 1;
-  long double logarithm = 0;
+  std::vector<std::complex<double>> pivots;
   for (const FactorColumn& column : full->columns) {
-    const std::complex<double> pivot(column.pivot_re, column.pivot_im);
-    direction *= pivot / std::abs(pivot);
-    logarithm += std::log(std::abs(pivot));
+    pivots.insert(pivots.end(), full->cholesky ? 2 : 1, {column.pivot_re, column.pivot_im});
   }
-  return {direction / std::abs(direction), static_cast<double>(logarithm)};
+  return {full->type, pivots, full->lu.odd};
+}
+
+void Kept::invert(Job& job, const Array& inverse) {
+  const auto full = in_full_precision(job);
+  describe(job.call());
+  judge(job.call(), *full);
+  deliver_inverse(job, *full, inverse);
+}
+
+void Kept::write(Job& job, const Array& factors, const std::optional<Array>& pivots, Half half) {
+  const auto full = in_full_precision(job);
+  describe(job.call());
+  if (full->order == 0) return;
+  job.hold(full->lu.factors.block);
+  const Placed held{full->lu.factors.view, job.gpu()};
+  if (!pivots)
+    return store_lower(job, as_lower(held, half).view, as_lower(place_of(factors), half));
+  store_pivots(job, full->lu.pivots, 0, *pivots);
+  transfer(job, held, place_of(factors));
 }
 
 }  // namespace towline::ops

@@ -1,9 +1,9 @@
 // One matrix's factors, kept for later calls.
 #pragma once
 
-#include <complex>
 #include <memory>
 
+#include "core/ops/det.hpp"
 #include "core/ops/factors.hpp"
 
 namespace towline::ops {
@@ -12,6 +12,8 @@ namespace towline::ops {
 class Kept {
  public:
   Kept(Job& job, const Array& a);
+  // From factors in LAPACK's layout. Without pivots they are a Cholesky factor.
+  Kept(Job& job, const Array& factors, const std::optional<Array>& pivots);
 
   Station& station() const { return station_; }
   std::shared_ptr<const Factors> factors() const;
@@ -20,12 +22,10 @@ class Kept {
 
   void solve(Job& job, Transpose transpose, const Array& b, const Array& x);
   double rcond(Job& job);
-
-  struct Determinant {
-    std::complex<double> sign;
-    double logarithm;
-  };
   Determinant determinant(Job& job);
+  void invert(Job& job, const Array& inverse);
+  // In LAPACK's layout. A Cholesky factor has no pivots, and goes into this half.
+  void write(Job& job, const Array& factors, const std::optional<Array>& pivots, Half half);
 
  private:
   // Replaces mixed-precision factors, for good. Threads that race here each make their own.

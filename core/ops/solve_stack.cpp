@@ -1,9 +1,9 @@
 #include "core/ops/solve_stack.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "core/ops/copy.hpp"
+#include "core/ops/cholesky.hpp"
+#include "core/ops/small_stack.hpp"
 #include "core/ops/solve.hpp"
 #include "core/ops/stack_call.hpp"
 #include "core/ops/system.hpp"
@@ -26,30 +26,26 @@ bool is_stack_worth_a_gpu(int64_t order, int64_t sides, int64_t systems) {
   return is_worth_a_gpu(order, sides) || (order >= 8 && work >= 0x1p28);
 }
 
-bool is_usable(const Job& job, const PlacedStack& stack) {
-  return stack.gpu == job.gpu() && stack.view.first.is_aligned() &&
-         stack.view.stride % size_of(stack.view.first.type) == 0;
-}
+struct Completed {
+  PlacedStack a;
+  std::vector<int64_t> failed_pivots;  // only where they were taken as positive definite
+};
 
-// The stack itself, or else room for it without gaps, with its axes in their present order.
-PlacedStack place_on(Job& job, const PlacedStack& stack) {
-  if (is_usable(job, stack)) return stack;
-  PlacedStack packed{stack.view, job.gpu()};
-  Matrix& first = packed.view.first;
-  std::array<std::pair<int64_t, int64_t*>, 3> axes{{{first.rows, &first.row_stride},
-                                                    {first.columns, &first.column_stride},
-                                                    {packed.view.count, &packed.view.stride}}};
-  std::ranges::sort(axes, {}, [](const auto& axis) { return std::abs(*axis.second); });
-  int64_t bytes = size_of(first.type);
-  for (const auto& [length, stride] : axes) *stride = std::exchange(bytes, bytes * length);
-  first.data = job.allocate(bytes).get();
-  return packed;
-}
-
-void move(Job& job, const PlacedStack& from, const PlacedStack& to) {
-  if (from.view.first.data != to.view.first.data && !from.view.first.empty()) {
-    copy_apart(job, from.array(), to.array());
+// The whole matrices, on the job's device. There is no batched solver for Cholesky factors, so
+// those only show which matrices are not positive definite.
+Completed complete(Job& job, const PlacedStack& a) {
+  const Call& call = job.call();
+  if (call.assume_a == TOW_ASSUME_GENERAL) {
+    const PlacedStack near = place_on(job, a);
+    move(job, a, near);
+    return {near, {}};
   }
+  const Half half = call.half(Half::upper);
+  const Stack packed = pack(
+      job, a, half, symmetry_of(call) == Symmetry::symmetric ? Above::mirrored : Above::adjoint);
+  const PlacedStack whole{half == Half::lower ? packed : transposed(packed), job.gpu()};
+  if (call.assume_a != TOW_ASSUME_POSITIVE_DEFINITE) return {whole, {}};
+  return {whole, cholesky_in_place(job, pack(job, {packed, job.gpu()}, Half::lower, Above::zero))};
 }
 
 class StackSolve {
@@ -96,7 +92,9 @@ class StackSolve {
     }
     const int lanes = moved || runs_.count() > 1 ? lanes_ : 1;
     const Matrix& b = first_.b.view.first;
-    const int64_t needed = (moved ? bytes_each() : 0) + int64_t{sizeof(int32_t)} +
+    const int64_t copies = job_.call().assume_a == TOW_ASSUME_GENERAL ? 0 : 2;
+    const int64_t needed = (moved ? bytes_each() : 0) + copies * first_.a.view.first.bytes() +
+                           int64_t{sizeof(int32_t)} +
                            job_.device().stack_workspace(b.type, b.rows, b.columns, 1);
     const int64_t room = job_.call().room(int64_t{moved ? 96 : 1024} * lanes << 20) / lanes;
     in_pieces(std::max<int64_t>(room / needed, 1), lanes, &StackSolve::solve_small);
@@ -114,10 +112,9 @@ class StackSolve {
 
   void solve_small(Job& job, const Run& run) const {
     const int64_t count = run.count();
-    const PlacedStack a = place_on(job, run.a);
+    const auto [a, failed_pivots] = complete(job, run.a);
     const PlacedStack b = place_on(job, run.b);
     const PlacedStack x = place_on(job, run.x);
-    move(job, run.a, a);
     move(job, run.b, b);
     auto* const codes = job.allocate<int32_t>(count + 1);
     const Matrix& sides = b.view.first;
@@ -128,9 +125,15 @@ class StackSolve {
     if (is_usable(job, run.x)) whole_.note_writing();
     job.queue().solve_stack({a.view, b.view, x.view, job.call().check, codes, codes + count},
                             workspace);
-    if (fetch(job, codes + count, 1)[0] != 0) {
-      const std::vector<int32_t> found = fetch(job, codes, count);
+    const bool indefinite =
+        std::ranges::any_of(failed_pivots, [](int64_t pivot) { return pivot > 0; });
+    if (indefinite || fetch(job, codes + count, 1)[0] != 0) {
+      std::vector<int32_t> found = fetch(job, codes, count);
       for (int64_t i = 0; i < count; ++i) {
+        if (indefinite && failed_pivots[i] > 0 && found[i] != TOW_ERROR_NOT_FINITE) {
+          found[i] = TOW_ERROR_NOT_POSITIVE_DEFINITE;
+          spoil(job, x[i]);
+        }
         if (found[i] != TOW_OK) whole_.findings().add(run.index(i), found[i], run.a[i]);
       }
     }

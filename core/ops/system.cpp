@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/ops/condition.hpp"
+#include "core/ops/halves.hpp"
 #include "core/ops/inverse.hpp"
 #include "core/ops/refine.hpp"
 
@@ -104,21 +105,42 @@ void RightHandSides::deliver(const Factors& factors, const Array& x, Extent inpu
     }
   }
   call.progress.report(0.99);
-  const Placed solution{work_.view.column_range(0, columns_), job_.gpu()};
-  if (x.gpu == on_host && job_.gpu() != on_host && x.extent().overlaps(inputs)) {
+  write_solution(job_, work_.view.column_range(0, columns_), x, inputs);
+}
+
+void write_solution(Job& job, Matrix solution, const Array& x, Extent inputs) {
+  Call& call = job.call();
+  if (x.gpu == on_host && job.gpu() != on_host && x.extent().overlaps(inputs)) {
     // A download that failed half-way would otherwise take b with it.
-    const StoredMatrix whole = allocate_on_host(call, x.type, factors.order, columns_);
-    transfer(job_, solution, {whole.view});
-    job_.finish();
+    const StoredMatrix whole = allocate_on_host(call, x.type, solution.rows, solution.columns);
+    transfer(job, {solution, job.gpu()}, {whole.view});
+    job.finish();
     copy_on_host(whole.view, x.matrix());
   } else {
     call.input_spent = call.input_spent || x.extent().overlaps(inputs);
-    transfer(job_, solution, place_of(x));
+    transfer(job, {solution, job.gpu()}, place_of(x));
   }
 }
 
+Symmetry symmetry_of(const Call& call) {
+  return call.assume_a == TOW_ASSUME_SYMMETRIC ? Symmetry::symmetric : Symmetry::hermitian;
+}
+
 Factors factor_and_solve(Job& job, Input input, bool mixed, bool own_copy, RightHandSides& sides) {
-  job.call().outcome.method = "lu";
+  Call& call = job.call();
+  if (call.assume_a == TOW_ASSUME_POSITIVE_DEFINITE) {
+    call.outcome.method = "cholesky";
+    Factors factors = factor_positive_definite(job, input.matrix);
+    sides.solve(factors, Transpose::none);
+    return factors;
+  }
+  call.outcome.method = "lu";
+  if (call.assume_a != TOW_ASSUME_GENERAL) {
+    const StoredMatrix whole =
+        load_whole(job, input.matrix, call.half(Half::upper), symmetry_of(call));
+    input = {{whole.view, job.gpu()}, whole.block, true};
+    own_copy = false;
+  }
   if (mixed && is_double(input.matrix.view.type) && !input.matrix.view.empty()) {
     std::optional<Factors> factors = factor_mixed(job, input, own_copy);
     if (factors && sides.solve(*factors, Transpose::none)) return std::move(*factors);

@@ -1,6 +1,7 @@
 // The steps that `solve` and a factorization share: from b to a checked x.
 #pragma once
 
+#include "core/backend/algebra.hpp"
 #include "core/ops/factors.hpp"
 
 namespace towline::ops {
@@ -34,7 +35,14 @@ class RightHandSides {
   std::vector<ColumnSize> given_;
 };
 
-// Factors `input` and solves with it: in mixed precision if asked to and that works, else in full.
+// Writes a solution in the job's memory into x, so that no failure spoils `inputs`.
+void write_solution(Job& job, Matrix solution, const Array& x, Extent inputs);
+
+// What the call's assumption makes of the half that is not read.
+Symmetry symmetry_of(const Call& call);
+
+// Factors `input`, as the call's assumption has it, and solves with it: in mixed precision if asked
+// to and that works, else in full.
 Factors factor_and_solve(Job& job, Input input, bool mixed, bool own_copy, RightHandSides& sides);
 
 // Warns about what the factors and the outcome's rcond show.

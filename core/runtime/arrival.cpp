@@ -10,16 +10,16 @@ Arrival::Arrival(Job& job, StoredMatrix present) : job_(job), matrix_(std::move(
 
 Arrival::Arrival(Job& job, const Placed& source) : job_(job) {
   const Matrix& from = source.view;
-  const int64_t n = from.rows;
+  const int64_t n = from.columns;
   if (source.gpu != on_host || job.gpu() == on_host) {
-    matrix_ = StoredMatrix::allocate(job, from.type, n, n);
+    matrix_ = StoredMatrix::allocate(job, from.type, from.rows, n);
     transfer(job, source, {matrix_.view, job.gpu()});
     return;
   }
   // A slab of a row-major matrix is a run out of each row, and runs below a page read slowly.
   width_ = std::min(n, tuning.slab > 0 ? tuning.slab : (n > 2048 ? 512 : 1024));
   by_rows_ = !from.runs_down_columns();
-  matrix_ = StoredMatrix::allocate(job, from.type, n, n, by_rows_ ? width_ : 0);
+  matrix_ = StoredMatrix::allocate(job, from.type, from.rows, n, by_rows_ ? width_ : 0);
   std::vector<Shipment> shipments;
   for (int64_t left = 0; left < n; left += width_) {
     const Matrix part = from.column_range(left, std::min(left + width_, n));

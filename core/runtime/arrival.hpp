@@ -1,4 +1,4 @@
-// A square matrix that reaches the device a slab of columns at a time, so that work on the first
+// A matrix that reaches the device a slab of columns at a time, so that work on the first
 // columns can start while the rest are on the bus.
 #pragma once
 

@@ -277,6 +277,29 @@ class Queue : public towline::Queue, towline::Algebra, towline::Decompositions {
       cpu.algebra().scale_rows(on.strided(a), on.array(scales, a.rows));
     });
   }
+  void multiply_column(const towline::Triangular& t, Matrix x) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.algebra().multiply_column({on(t.matrix), t.half, t.transpose, t.unit_diagonal}, on(x));
+    });
+  }
+  void copy_lower(towline::Stack source, towline::Stack destination,
+                  towline::Above above) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.algebra().copy_lower(on(source), on(destination), above);
+    });
+  }
+  void cholesky_leaves(towline::Stack a) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      demand(a.first.columns <= widest_leaf && a.first.is_column_major(), "a leaf is misshapen");
+      cpu.algebra().cholesky_leaves(on(a));
+    });
+  }
+  void factor_each(towline::Stack a, int32_t* pivots) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      demand(a.first.rows <= widest_in_each && a.first.is_column_major(), "a stack is misshapen");
+      cpu.algebra().factor_each(on(a), on.array(pivots, a.count * a.first.rows));
+    });
+  }
 
   Decompositions& decompositions() override { return *this; }
   void factor_qr(Matrix a, Matrix tau, Lender /*lend*/) override {

@@ -162,6 +162,6 @@ def test_bad_arguments_are_refused(device):
     with pytest.raises(ValueError, match="b has 3 rows"):
         factors.solve([1, 2, 3])
     with pytest.raises(NotImplementedError, match="assume_a"):
-        tw.factor(M, assume_a="sym")
+        tw.factor(M, assume_a="banded")
     with pytest.raises(TypeError, match=r"towline\.factor"):
         tw.Factorization()

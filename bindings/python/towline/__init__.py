@@ -10,7 +10,9 @@ from ._arrays import DeviceArray, empty, to_device
 from ._context import Context, release_memory
 from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
 from ._evaluate import evaluate
+from ._factors import cholesky, det, inv, slogdet, solve_triangular
 from ._kernel import Kernel
+from ._lu import lu_factor, lu_solve
 from ._matmul import matmul
 from ._pin import Pin, pin
 from ._report import Report, last_report
@@ -29,15 +31,22 @@ __all__ = [
     "LinAlgError",
     "Pin",
     "Report",
+    "cholesky",
+    "det",
     "devices",
     "empty",
     "evaluate",
     "factor",
+    "inv",
     "last_report",
+    "lu_factor",
+    "lu_solve",
     "matmul",
     "pin",
     "release_memory",
+    "slogdet",
     "solve",
+    "solve_triangular",
     "to_device",
 ]
 __version__: str = _native.tow_version()

@@ -1,6 +1,6 @@
 """NumPy's rules for the element type of a call, and the place of its result."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,15 @@ def as_type(array: Operand, dtype: np.dtype[Any]) -> Operand:
         return on_host(array).astype(dtype)
 
 
+def allocate(
+    shape: tuple[int, ...], dtype: np.dtype[Any], gpu: str | None, order: Literal["C", "F"] = "C"
+) -> Any:
+    """A new array on this GPU, or else NumPy's."""
+    if gpu:
+        return empty(shape, dtype, order, memory="device", device=gpu)
+    return np.empty(shape, dtype, order)
+
+
 class Result:
     """The array that a call returns, and the ``target`` that the library writes it through."""
 
@@ -42,10 +51,7 @@ class Result:
         self, call: str, out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Operand
     ) -> None:
         if out is None:
-            gpu = device_of(*inputs)
-            out = (
-                empty(shape, dtype, memory="device", device=gpu) if gpu else np.empty(shape, dtype)
-            )
+            out = allocate(shape, dtype, device_of(*inputs))
         self._value = out
         self._out = self.target = operand(f"{call}: out", out, output=True)
         if self._out.shape != shape:

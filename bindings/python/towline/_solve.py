@@ -7,26 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import copy_into, on_host, operand
-from ._operands import FLOATING, Result, as_type, common_type
-from ._options import Check, Precision, Progress, choose, listener, options
+from ._arrays import copy_into, device_of, on_host, operand
+from ._operands import FLOATING, Result, allocate, as_type, common_type
+from ._options import TRANSPOSES, Check, Precision, Progress, choose, listener, options
 from ._stacks import align, status_array
+from ._stored import LOWER, LU, UPPER, Stored
 from ._system import Device
-from ._views import stream_of
+from ._views import Operand, stream_of
 
 _Host: TypeAlias = NDArray[Any] | Sequence[Any]
-_Structure: TypeAlias = Literal["general", "gen"]
+_Structure: TypeAlias = Literal[
+    "general", "gen", "symmetric", "sym", "hermitian", "her", "positive definite", "pos"
+]
 _Transpose: TypeAlias = Literal["N", "T", "C"]
 
-_TRANSPOSES = {
-    "N": _native.TOW_NO_TRANSPOSE,
-    "T": _native.TOW_TRANSPOSE,
-    "C": _native.TOW_CONJUGATE_TRANSPOSE,
+_ASSUMPTIONS = {
+    **dict.fromkeys(("general", "gen"), _native.TOW_ASSUME_GENERAL),
+    **dict.fromkeys(("symmetric", "sym"), _native.TOW_ASSUME_SYMMETRIC),
+    **dict.fromkeys(("hermitian", "her"), _native.TOW_ASSUME_HERMITIAN),
+    **dict.fromkeys(("positive definite", "pos"), _native.TOW_ASSUME_POSITIVE_DEFINITE),
 }
-_SCIPY_STRUCTURES = (
-    *("symmetric", "sym", "hermitian", "her", "positive definite", "pos"),
-    *("diagonal", "tridiagonal", "banded", "upper triangular", "lower triangular"),
-)
+_SPARSE_STRUCTURES = ("diagonal", "tridiagonal", "banded", "upper triangular", "lower triangular")
 
 
 class _Watching(TypedDict, total=False):
@@ -37,6 +38,7 @@ class _Watching(TypedDict, total=False):
 
 class _Solving(_Watching, total=False):
     assume_a: _Structure
+    lower: bool
     overwrite_a: bool
     precision: Precision
     device: str | Device | None
@@ -49,14 +51,22 @@ class SlogdetResult(NamedTuple):
     logabsdet: Any
 
 
-def _require_general(call: str, assume_a: str) -> None:
-    if assume_a in _SCIPY_STRUCTURES:
-        raise NotImplementedError(
-            f"{call}: assume_a={assume_a!r} is not supported; "
-            "give the whole matrix with assume_a='general'"
-        )
-    if assume_a not in ("general", "gen"):
-        raise ValueError(f"{call}: assume_a must be 'general' or 'gen', not {assume_a!r}")
+class _Assumed(TypedDict):
+    assume_a: int
+    triangle: int
+
+
+def triangle_of(lower: bool) -> int:
+    """The library's number for a triangle."""
+    return _native.TOW_TRIANGLE_LOWER if lower else _native.TOW_TRIANGLE_UPPER
+
+
+def _assumed(call: str, assume_a: str, lower: bool) -> _Assumed:
+    if assume_a in _SPARSE_STRUCTURES:
+        cure = "use solve_triangular" if "triangular" in assume_a else "use 'general'"
+        raise NotImplementedError(f"{call}: assume_a={assume_a!r} is not supported; {cure}")
+    assumption = choose(call, "assume_a", assume_a, _ASSUMPTIONS)
+    return {"assume_a": assumption, "triangle": triangle_of(lower)}
 
 
 @overload
@@ -70,6 +80,7 @@ def solve(
     b: object,
     *,
     assume_a: _Structure = "general",
+    lower: bool = False,
     out: object = None,
     overwrite_a: bool = False,
     precision: Precision = "auto",
@@ -86,7 +97,10 @@ def solve(
     b : (n,) or (..., n, k) array
         Each is a NumPy array of any layout, anything that NumPy makes one of, or a device array.
         Leading axes make stacks of systems, and broadcast.
-    assume_a : "general" or "gen"
+    assume_a : "general", "symmetric", "hermitian" or "positive definite"
+        Or their first three letters. With any but the first, only one triangle of ``a`` is read.
+    lower : bool
+        Whether that is the lower triangle or the upper one.
     out : array, optional
         Receives the solution, and has its shape and type. It may be ``b``.
     overwrite_a : bool
@@ -110,7 +124,7 @@ def solve(
     Raises
     ------
     LinAlgError
-        If ``a`` is singular, or the solution overflows.
+        If ``a`` is singular or wrongly taken as positive definite, or the solution overflows.
     ValueError
         For a wrong shape, a NaN or an infinity.
     TypeError
@@ -123,46 +137,67 @@ def solve(
     AccuracyWarning
         If ``a`` is singular to working precision, or the residual may be large.
     """
-    if assume_a != "general":
-        _require_general("solve", assume_a)
-
+    general = assume_a == "general"
     # A small solve takes microseconds, so arrays that need nothing go straight to the glue.
     if type(a) is np.ndarray and type(b) is np.ndarray and out is None and status is None:
         dtype = a.dtype
-        if dtype == b.dtype and dtype in FLOATING and a.ndim == 2:
+        if general and dtype == b.dtype and dtype in FLOATING and a.ndim == 2:
             x = np.empty(b.shape, dtype)
             settings = options("solve", 0, device, progress, check, precision, overwrite_a)
             _native.tow_solve(None, a, b, x, settings)
             return x
 
+    assumed = _assumed("solve", assume_a, lower)
     matrix, sides = operand("solve: a", a), operand("solve: b", b)
     dtype = common_type("solve", a=matrix, b=sides)
     sides, shape = align(matrix.shape, sides)
     result = Result("solve", out, shape, dtype, sides, matrix)
     codes = status_array("solve", status)
     stream = stream_of(matrix, sides, result.target, *codes)
-    settings = options("solve", stream, device, progress, check, precision, overwrite_a, *codes)
+    settings = options(
+        "solve", stream, device, progress, check, precision, overwrite_a, *codes, **assumed
+    )
     _native.tow_solve(None, as_type(matrix, dtype), as_type(sides, dtype), result.target, settings)
     return result.finish()
 
 
 class Factorization:
-    """The LU factors of a matrix or a stack, from `factor`, kept on the device that made them.
+    """The factors of a matrix or a stack, from `factor`, kept on the device that made them.
 
     Many threads may use one at once. It is released by `close`, at the end of a ``with`` block, or
-    on collection.
+    on collection. It can be pickled, and then loads onto the device that `factor` would choose.
     """
 
     __module__ = "towline"
 
     _dtype: np.dtype[Any]
     _shape: tuple[int, ...]
+    _kind: str
+    _checked: bool
+    _gpu: str | None  # that held the caller's matrix
     # The handle, and the matrix that it may have borrowed. A running call holds the pair, so that
     # closing from another thread cannot free the matrix under it.
     _held: tuple[object, object] | None = None
 
     def __init__(self) -> None:
         raise TypeError("a Factorization is made by towline.factor")
+
+    @classmethod
+    def _owning(
+        cls,
+        handle: object,
+        matrix: Operand,
+        gpu: str | None,
+        *,
+        checked: bool,
+        kind: str = LU,
+        borrowed: bool = False,
+    ) -> Self:
+        self = cls.__new__(cls)
+        self._dtype, self._shape, self._gpu = matrix.dtype, matrix.shape, gpu
+        self._kind, self._checked = kind, bool(checked)
+        self._held = (handle, matrix if borrowed else None)
+        return self
 
     def _open(self, call: str) -> tuple[object, object]:
         held = self._held
@@ -205,7 +240,7 @@ class Factorization:
         repeated.
         """
         handle, _borrowed = self._open("solve")
-        transpose = choose("solve", "trans", trans, _TRANSPOSES)
+        transpose = choose("solve", "trans", trans, TRANSPOSES)
         sides = operand("solve: b", b)
         is_complex = common_type("solve", b=sides).kind == "c"
         dtype = np.promote_types(self._dtype, np.complex64 if is_complex else np.float32)
@@ -248,6 +283,40 @@ class Factorization:
         _native.tow_factorization_slogdet(handle, sign, logabsdet, options("slogdet"))
         return SlogdetResult(sign[()], logabsdet[()])
 
+    def inv(
+        self, *, check: Check = "full", status: object = None, progress: Progress = None
+    ) -> Any:
+        """The inverse, where ``a`` was. The arguments and warnings are those of `solve`."""
+        handle, _borrowed = self._open("inv")
+        inverse = allocate(self._shape, self._dtype, self._gpu)
+        target = operand("inv", inverse)
+        codes = status_array("inv", status)
+        stream = stream_of(target, *codes)
+        settings = options("inv", stream, None, progress, check, "auto", False, *codes)
+        _native.tow_factorization_inv(handle, target, settings)
+        return inverse
+
+    def __getstate__(self) -> dict[str, object]:
+        handle, _borrowed = self._open("pickle")
+        stored = Stored.blank(self._kind, self._dtype, self._shape, self._checked)
+        codes = np.empty(self._shape[:-2], np.int32)
+        settings = options("pickle", status=codes)
+        _native.tow_factorization_export(handle, stored.factors, stored.pivots, settings)
+        # A matrix that had no factors gets ones that fail in the same way.
+        zeros = _native.TOW_ERROR_SINGULAR, _native.TOW_ERROR_NOT_POSITIVE_DEFINITE
+        stored.factors[np.isin(codes, zeros)] = 0
+        if (pivots := stored.pivots) is not None:
+            pivots[codes < 0] = 0
+        return stored.state()
+
+    def __setstate__(self, state: object) -> None:
+        stored = Stored.read(state)
+        codes = np.empty(stored.shape[:-2], np.int32)
+        made = imported(
+            stored.factors, stored.pivots, checked=stored.checked, kind=stored.kind, status=codes
+        )
+        vars(self).update(vars(made))
+
     def close(self) -> None:
         """Frees the factors, once running calls have finished. Closing again does nothing."""
         # Released by name: a traceback may still hold the handle. Popping is atomic.
@@ -271,6 +340,7 @@ def factor(
     a: object,
     *,
     assume_a: _Structure = "general",
+    lower: bool = False,
     overwrite_a: bool = False,
     precision: Precision = "full",
     check: Check = "full",
@@ -283,17 +353,37 @@ def factor(
     The arguments, errors and warnings are those of `solve`. With ``overwrite_a`` the factorization
     may work in ``a``: it keeps ``a`` alive, and ``a`` must not be changed until it is closed.
     """
-    _require_general("factor", assume_a)
+    assumed = _assumed("factor", assume_a, lower)
     matrix = operand("factor: a", a)
     dtype = common_type("factor", a=matrix)
     codes = status_array("factor", status)
     stream = stream_of(matrix, *codes)
-    settings = options("factor", stream, device, progress, check, precision, overwrite_a, *codes)
-    matrix = as_type(matrix, dtype)
-    factorization = Factorization.__new__(Factorization)
-    factorization._dtype, factorization._shape = dtype, matrix.shape
-    factorization._held = (
-        _native.tow_factor(None, matrix, settings),
-        matrix if overwrite_a else None,
+    settings = options(
+        "factor", stream, device, progress, check, precision, overwrite_a, *codes, **assumed
     )
-    return factorization
+    gpu, matrix = device_of(matrix), as_type(matrix, dtype)
+    handle = _native.tow_factor(None, matrix, settings)
+    kind = LU
+    if assumed["assume_a"] == _native.TOW_ASSUME_POSITIVE_DEFINITE:
+        kind = LOWER if lower else UPPER
+    return Factorization._owning(
+        handle, matrix, gpu, checked=check == "full", kind=kind, borrowed=overwrite_a
+    )
+
+
+def imported(
+    factors: Operand,
+    pivots: Operand | None,
+    device: str | Device | None = None,
+    *,
+    checked: bool,
+    kind: str = LU,
+    status: Operand | None = None,
+) -> Factorization:
+    """A factorization from a copy of factors in LAPACK's layout."""
+    stream = stream_of(factors, factors if pivots is None else pivots)
+    check: Check = "full" if checked else "none"
+    triangle = triangle_of(kind == LOWER)
+    settings = options("lu_solve", stream, device, None, check, status=status, triangle=triangle)
+    handle = _native.tow_factorization_import(None, factors, pivots, settings)
+    return Factorization._owning(handle, factors, None, checked=checked, kind=kind)

@@ -1,6 +1,7 @@
 #include "core/backend/cpu/algebra.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "core/backend/cpu/blas.hpp"
@@ -8,6 +9,61 @@
 #include "core/platform/workers.hpp"
 
 namespace towline::cpu {
+namespace {
+
+// Written out, since std::complex's product checks for infinities and is not vectorized.
+template <class T>
+T times_conjugate(T a, T b) {
+  if constexpr (is_complex_v<T>) {
+    return {a.real() * b.real() + a.imag() * b.imag(), a.imag() * b.real() - a.real() * b.imag()};
+  } else {
+    return a * b;
+  }
+}
+
+template <class T>
+void cholesky_square(Matrix a) {
+  const int64_t n = a.columns;
+  for (int64_t k = 0; k < n; ++k) {
+    T* const column = a.as<T>(0, k);
+    const Real<T> pivot = std::real(column[k]);
+    const Real<T> root = std::sqrt(pivot);
+    column[k] = pivot > 0 ? root : pivot;
+    for (int64_t i = k + 1; i < n; ++i) column[i] *= 1 / root;
+    for (int64_t j = k + 1; j < n; ++j) {
+      T* const later = a.as<T>(0, j);
+      const T factor = column[j];
+#pragma omp simd
+      for (int64_t i = j; i < n; ++i) later[i] -= times_conjugate(column[i], factor);
+    }
+  }
+}
+
+// Columns [begin, end), in tiles, since the source may lie across them.
+template <class T>
+void copy_lower_columns(Matrix source, Matrix destination, Above above, int64_t begin,
+                        int64_t end) {
+  constexpr int64_t tile = 32;
+  const int64_t n = source.rows;
+  for (int64_t left = begin; left < end; left += tile) {
+    for (int64_t top = 0; top < n; top += tile) {
+      const int64_t bottom = std::min(top + tile, n);
+      for (int64_t j = left; j < std::min(left + tile, end); ++j) {
+        const int64_t border = above == Above::copied ? top : std::clamp(j, top, bottom);
+        for (int64_t i = border; i < bottom; ++i) *destination.as<T>(i, j) = *source.as<T>(i, j);
+        for (int64_t i = top; above != Above::kept && i < border; ++i) {
+          const T image = above == Above::zero ? T{} : *source.as<T>(j, i);
+          *destination.as<T>(i, j) = above == Above::adjoint ? conjugate(image) : image;
+        }
+      }
+    }
+  }
+  for (int64_t j = begin; above == Above::adjoint && j < end; ++j) {
+    *destination.as<T>(j, j) = std::real(*source.as<T>(j, j));
+  }
+}
+
+}  // namespace
 
 template <class Body>
 void CpuAlgebra::in_ranges(int64_t count, int64_t work_each, const Body& body) const {
@@ -117,6 +173,35 @@ void CpuAlgebra::scale_rows(Matrix a, const double* scales) {
       }
     });
   });
+}
+
+void CpuAlgebra::multiply_column(const Triangular& t, Matrix x) { blas::multiply_column(t, x); }
+
+void CpuAlgebra::copy_lower(Stack source, Stack destination, Above above) {
+  const int64_t n = source.first.rows;
+  dispatch(source.first.type, [&]<class T>(T) {
+    for (int64_t i = 0; i < destination.count; ++i) {
+      in_ranges(n, 4 * n, [&](int64_t begin, int64_t end) {
+        copy_lower_columns<T>(source[i], destination[i], above, begin, end);
+      });
+    }
+  });
+}
+
+void CpuAlgebra::cholesky_leaves(Stack a) {
+  const int64_t width = a.first.columns;
+  for (int64_t i = 0; i < a.count; ++i) {
+    const Matrix top = a[i].row_range(0, width);
+    dispatch(top.type, [&]<class T>(T) { cholesky_square<T>(top); });
+    divide(Side::right, {top, Half::lower, Transpose::conjugate},
+           a[i].row_range(width, a.first.rows));
+  }
+}
+
+void CpuAlgebra::factor_each(Stack a, int32_t* pivots) {
+  const int64_t n = a.first.rows;
+  for (int64_t i = 0; i < a.count; ++i) blas::getrf(a[i], pivots + i * n);
+  for (int64_t k = 0; k < a.count * n; ++k) ++pivots[k];
 }
 
 }  // namespace towline::cpu

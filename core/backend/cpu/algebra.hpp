@@ -15,6 +15,10 @@ class CpuAlgebra : public Algebra {
   void set_identity(Matrix a) override;
   void conjugate(Matrix a) override;
   void scale_rows(Matrix a, const double* scales) override;
+  void multiply_column(const Triangular& t, Matrix x) override;
+  void copy_lower(Stack source, Stack destination, Above above) override;
+  void cholesky_leaves(Stack a) override;
+  void factor_each(Stack a, int32_t* pivots) override;
 
  private:
   // Calls body(begin, end) on ranges of `count` lines that each take about `work_each` steps.

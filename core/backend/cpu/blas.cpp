@@ -60,6 +60,12 @@ void divide(Side side, const Triangular& t, Matrix x) {
   });
 }
 
+void multiply_column(const Triangular& t, Matrix x) {
+  static constinit Routine trmv("trmv");
+  trmv(x.type, t.half == Half::upper ? "U" : "L", letter_of(t.transpose),
+       t.unit_diagonal ? "U" : "N", rows_of(x), t.matrix.data, leading_of(t.matrix), x.data, 1);
+}
+
 void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x) {
   divide(Side::left, triangle_of(lu, triangle, transpose), x);
 }

@@ -10,6 +10,7 @@ void getrf(Matrix a, int32_t* pivots);
 void multiply(const Product& product);
 void subtract_product(Matrix a, Matrix b, Matrix c);
 void divide(Side side, const Triangular& t, Matrix x);
+void multiply_column(const Triangular& t, Matrix x);
 void solve_triangular(Matrix lu, Triangle triangle, Transpose transpose, Matrix x);
 
 }  // namespace towline::blas

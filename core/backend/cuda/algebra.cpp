@@ -1,5 +1,8 @@
 #include "core/backend/cuda/algebra.hpp"
 
+#include <algorithm>
+
+#include "kernels/cholesky.hpp"
 #include "kernels/entries.hpp"
 
 namespace towline::cuda {
@@ -28,6 +31,30 @@ void StreamAlgebra::conjugate(Matrix a) {
 
 void StreamAlgebra::scale_rows(Matrix a, const double* scales) {
   kernels::scale_rows(stream_, a, scales);
+}
+
+void StreamAlgebra::multiply_column(const Triangular& t, Matrix x) {
+  products_.blas().multiply_column(t, x);
+}
+
+void StreamAlgebra::copy_lower(Stack source, Stack destination, Above above) {
+  kernels::copy_lower(stream_, source, destination, above);
+}
+
+void StreamAlgebra::cholesky_leaves(Stack a) {
+  static_assert(widest_leaf == kernels::widest_leaf);
+  kernels::cholesky_leaves(stream_, a, tickets_.reserve<uint32_t>(a.count));
+}
+
+void StreamAlgebra::factor_each(Stack a, int32_t* pivots) {
+  constexpr int64_t most = 1 << 16;  // bounds the memory that the queue keeps
+  auto* const addresses = addresses_.reserve<std::byte*>(most + most / 2);  // and then the codes
+  for (int64_t begin = 0; begin < a.count; begin += most) {
+    const Stack part = a.range(begin, std::min(begin + most, a.count));
+    kernels::list_addresses(stream_, part, addresses);
+    products_.blas().factor_each(part, addresses, pivots + begin * a.first.rows,
+                                 reinterpret_cast<int32_t*>(addresses + most));
+  }
 }
 
 }  // namespace towline::cuda

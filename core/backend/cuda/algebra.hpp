@@ -3,6 +3,7 @@
 
 #include "core/backend/algebra.hpp"
 #include "core/backend/cuda/products.hpp"
+#include "core/backend/cuda/scratch.hpp"
 
 namespace towline::cuda {
 
@@ -17,10 +18,16 @@ class StreamAlgebra : public Algebra {
   void set_identity(Matrix a) override;
   void conjugate(Matrix a) override;
   void scale_rows(Matrix a, const double* scales) override;
+  void multiply_column(const Triangular& t, Matrix x) override;
+  void copy_lower(Stack source, Stack destination, Above above) override;
+  void cholesky_leaves(Stack a) override;
+  void factor_each(Stack a, int32_t* pivots) override;
 
  private:
   const kernels::Stream& stream_;
   Products& products_;
+  Scratch tickets_{stream_.handle};
+  Scratch addresses_{stream_.handle};
 };
 
 }  // namespace towline::cuda

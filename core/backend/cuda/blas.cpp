@@ -23,6 +23,14 @@ namespace {
   each(cublasSgemm);                   \
   each(cublasStrsm);                   \
   each(cublasZgemm);                   \
+  each(cublasStrmv);                   \
+  each(cublasDtrmv);                   \
+  each(cublasCtrmv);                   \
+  each(cublasZtrmv);                   \
+  each(cublasSgetrfBatched);           \
+  each(cublasDgetrfBatched);           \
+  each(cublasCgetrfBatched);           \
+  each(cublasZgetrfBatched);           \
   each(cublasZtrsm)
 
 struct Cublas {
@@ -61,6 +69,12 @@ cublasStatus_t with_routines(Type type, const Body& body) {
       return body(double2{1, 0}, double2{-1, 0}, all.cublasZgemm, all.cublasZtrsm,
                   all.cublasZgemmStridedBatched);
   }
+}
+
+// Calls `body` with a zero of cuBLAS's type and with that type's routine.
+cublasStatus_t with_one_of(Type type, const auto& body, auto s, auto d, auto c, auto z) {
+  if (is_complex(type)) return is_double(type) ? body(double2{}, z) : body(float2{}, c);
+  return is_double(type) ? body(0.0, d) : body(0.0F, s);
 }
 
 cublasOperation_t operation_of(Transpose transpose) {
@@ -205,6 +219,30 @@ void Blas::divide(Side side, const Triangular& t, Matrix x) {
                 leading_of(x));
   };
   check(with_routines(x.type, solve), "cuBLAS's triangular solve");
+}
+
+void Blas::multiply_column(const Triangular& t, Matrix x) {
+  const Cublas& all = cublas();
+  const auto run = [&]<class T>(T, auto trmv) {
+    return trmv(handle_, t.half == Half::upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
+                operation_of(t.transpose),
+                t.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, to_int(x.rows),
+                t.matrix.as<T>(), leading_of(t.matrix), x.as<T>(), 1);
+  };
+  check(
+      with_one_of(x.type, run, all.cublasStrmv, all.cublasDtrmv, all.cublasCtrmv, all.cublasZtrmv),
+      "cuBLAS's triangular product");
+}
+
+void Blas::factor_each(Stack a, std::byte** addresses, int32_t* pivots, int32_t* codes) {
+  const Cublas& all = cublas();
+  const auto run = [&]<class T>(T, auto getrf) {
+    return getrf(handle_, to_int(a.first.rows), reinterpret_cast<T**>(addresses),
+                 leading_of(a.first), pivots, codes, to_int(a.count));
+  };
+  check(with_one_of(a.first.type, run, all.cublasSgetrfBatched, all.cublasDgetrfBatched,
+                    all.cublasCgetrfBatched, all.cublasZgetrfBatched),
+        "cuBLAS's batched LU");
 }
 
 }  // namespace towline::cuda

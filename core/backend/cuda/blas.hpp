@@ -37,6 +37,9 @@ class Blas : Immovable {
   void multiply_planes(kernels::Planes a, kernels::Planes b, kernels::Planes c, int64_t rows,
                        int64_t columns, int64_t depth);
   void divide(Side side, const Triangular& t, Matrix x);
+  void multiply_column(const Triangular& t, Matrix x);
+  // `addresses` are those of a's matrices, and `codes` is room for a number for each.
+  void factor_each(Stack a, std::byte** addresses, int32_t* pivots, int32_t* codes);
 
  private:
   void check(int status, const char* what) const;
