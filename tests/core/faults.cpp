@@ -6,6 +6,7 @@
 #include "tests/core/allocations.hpp"
 #include "tests/core/common.hpp"
 #include "tests/support/driver.hpp"
+#include "tests/support/factors.hpp"
 
 namespace test {
 namespace {
@@ -139,6 +140,33 @@ void sweep_stack(const char* device) {
     if (status == TOW_OK) assign(system.x, solved);
     return status;
   }).fail_each_step();
+}
+
+// An inverse, and then a solution from a Cholesky factor that goes out and comes back.
+void sweep_factors(const char* device) {
+  const Tuned tuned(kFewParts);
+  const System system(TOW_FLOAT64, 26, 2, Layout::rows);
+  fill_as(system.a, TOW_ASSUME_POSITIVE_DEFINITE);
+  const Context context(device, 0, 1);
+  const Array factor(TOW_FLOAT64, 26, 26, Layout::rows);
+  Call call;
+  call.triangle = TOW_TRIANGLE_LOWER;
+  Sweep(system, context, [&] {
+    Factorization made;
+    tow_status status = tow_inv(context, &system.a, &factor, nullptr);
+    if (status >= 0) status = tow_cholesky(context, &system.a, &factor, &call);
+    if (status >= 0)
+      status = tow_factorization_import(context, &factor, nullptr, &made.handle, &call);
+    if (status < 0) return status;
+    return tow_factorization_solve(made, TOW_NO_TRANSPOSE, &system.x, &system.x, nullptr);
+  }).fail_each_step(3);
+}
+
+TEST_CASE("a step of an inverse or a Cholesky factor may fail (CPU and simulated GPU)",
+          "[factors]") {
+  sweep_factors("cpu");
+  const CheckedSimulation simulation;
+  sweep_factors("cuda");
 }
 
 TEST_CASE("each step of solving a stack may fail (CPU and simulated GPU)") {

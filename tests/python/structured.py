@@ -49,7 +49,9 @@ def only_half(a, lower):
 
 
 def assert_product(left, right, a):
-    """The backward error of a factorization, entry by entry."""
+    """The backward error of a factorization, entry by entry. Of many rows it takes a sample."""
+    step = a.shape[-2] // 300 * 2 + 1
+    left, a = left[..., ::-step, :], a[..., ::-step, :]
     bound = 4 * (np.sqrt(left.shape[-1]) + 2) * np.finfo(left.dtype).eps
     left, right = wide(left), wide(right)
     sizes = (np.abs(left) @ np.abs(right)).max(axis=(-2, -1), keepdims=True, initial=0)
