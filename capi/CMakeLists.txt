@@ -1,8 +1,7 @@
 # The entry points, apart from the shared library so that the core's tests can link them too.
 add_library(towline_capi OBJECT
-  src/products.cpp
-  src/arguments.cpp src/basics.cpp src/devices.cpp src/formulas.cpp
-  src/guard.cpp src/memory.cpp src/solving.cpp)
+  src/arguments.cpp src/basics.cpp src/decompositions.cpp src/devices.cpp src/formulas.cpp
+  src/guard.cpp src/memory.cpp src/products.cpp src/solving.cpp)
 target_compile_definitions(towline_capi PRIVATE TOWLINE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(towline_capi PUBLIC towline_core)
 target_sources(towline_capi PRIVATE src/factors.cpp)

@@ -76,6 +76,11 @@ if(TOWLINE_CUDA)
     PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
+# The decompositions.
+target_sources(towline_core PRIVATE
+  ops/cond.cpp ops/eig.cpp ops/eigh.cpp ops/lstsq.cpp ops/orthogonal.cpp ops/pinv.cpp ops/qr.cpp
+  ops/svd.cpp)
+
 # What the operations beyond LU share.
 target_sources(towline_core PRIVATE
   backend/cpu/algebra.cpp backend/cpu/lapack.cpp backend/cpu/openblas.cpp ops/operation.cpp)

@@ -10,8 +10,7 @@ namespace towline {
 // Lends so many bytes of the device's memory, until the queue has finished.
 using Lender = FunctionRef<std::byte*(int64_t)>;
 
-// a = u diag(s) vh. Empty u and vh are not wanted; otherwise u has as many columns as a, or is
-// square.
+// a = u diag(s) vh. Empty u and vh are not wanted.
 struct SingularFactors {
   Matrix u;
   Matrix s;
@@ -34,7 +33,7 @@ class Decompositions : Immovable {
   virtual bool hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender lend) = 0;
   // The values are complex. The vectors, unless empty, have a's type and geev's layout.
   virtual bool general_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) = 0;
-  // a is no wider than tall.
+  // a is square.
   virtual bool singular(Matrix a, const SingularFactors& factors, Lender lend) = 0;
 };
 

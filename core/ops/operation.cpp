@@ -28,6 +28,14 @@ bool is_endangered(const Operand& input, const std::vector<Operand>& operands) {
   });
 }
 
+bool writes_over_inputs(const std::vector<Operand>& operands) {
+  return std::ranges::any_of(operands, [&](const Operand& output) {
+    return output.written && std::ranges::any_of(operands, [&](const Operand& input) {
+             return !input.written && input.used.extent().overlaps(output.used.extent());
+           });
+  });
+}
+
 }  // namespace
 
 Sizes Sizes::of(const Array& a) {
@@ -121,7 +129,13 @@ void Operation::run(bool large, FunctionRef<void(Job&, const Item&)> work) {
   if (shape_.rank == 0 && !call_.status) {
     return run_on_best_device(call_, {&residents.first}, large, [&](Job& job) {
       call_.outcome.method = method_;
-      work(job, Item(operands_, shape_, 0));
+      try {
+        work(job, Item(operands_, shape_, 0));
+      } catch (...) {
+        // `store` cannot tell whether it writes over an input.
+        if (!call_.overwrite_a && !writes_over_inputs(operands_)) call_.input_spent = false;
+        throw;
+      }
     });
   }
   // A GPU takes small matrices one at a time, and far more slowly than the host's cores do.
@@ -155,12 +169,7 @@ void Operation::run_stack(Job& job, FunctionRef<void(Job&, const Item&)> work, b
       operand.used = stand_ins.make_compact(array);
     }
   }
-  for (const Operand& output : operands_) {
-    call_.input_spent |=
-        output.written && std::ranges::any_of(operands_, [&](const Operand& input) {
-          return !input.written && input.used.extent().overlaps(output.used.extent());
-        });
-  }
+  call_.input_spent = call_.overwrite_a || writes_over_inputs(operands_);
   job.finish();
 
   const bool may_spread =
@@ -199,11 +208,13 @@ Matrix load(Job& job, Placed input) {
 Matrix load(Job& job, const Array& input) { return load(job, place_of(input)); }
 
 void store(Job& job, Matrix result, const Array& output) {
+  job.call().input_spent = true;
   transfer(job, {result, job.gpu()}, place_of(output));
 }
 
 void store(Job& job, std::span<const std::complex<double>> values, const Array& output) {
   if (values.empty()) return;
+  job.call().input_spent = true;
   const auto write = [&]<class T>(T) {
     std::vector<T> converted(values.size());
     std::ranges::transform(values, converted.begin(), [](std::complex<double> value) {

@@ -6,6 +6,7 @@ target_compile_options(core_support PRIVATE -O1 -fcx-limited-range)
 add_executable(core_tests deflation.cpp disk_cache.cpp faults.cpp formulas.cpp
   queue_algebra.cpp queue_data.cpp runtime.cpp solves.cpp stacks.cpp)
 target_sources(core_tests PRIVATE factors.cpp)
+target_sources(core_tests PRIVATE decompositions.cpp)
 if(TOWLINE_CUDA)
   target_sources(core_tests PRIVATE generated.cpp)
 endif()

@@ -8,10 +8,12 @@ array([1., 2.])
 from . import _native
 from ._arrays import DeviceArray, empty, to_device
 from ._context import Context, release_memory
+from ._decompositions import eig, eigh, eigvals, eigvalsh, qr, svd
 from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
 from ._evaluate import evaluate
 from ._factors import cholesky, det, inv, slogdet, solve_triangular
 from ._kernel import Kernel
+from ._least_squares import cond, lstsq, pinv
 from ._lu import lu_factor, lu_solve
 from ._matmul import matmul
 from ._pin import Pin, pin
@@ -32,21 +34,30 @@ __all__ = [
     "Pin",
     "Report",
     "cholesky",
+    "cond",
     "det",
     "devices",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
     "empty",
     "evaluate",
     "factor",
     "inv",
     "last_report",
+    "lstsq",
     "lu_factor",
     "lu_solve",
     "matmul",
     "pin",
+    "pinv",
+    "qr",
     "release_memory",
     "slogdet",
     "solve",
     "solve_triangular",
+    "svd",
     "to_device",
 ]
 __version__: str = _native.tow_version()

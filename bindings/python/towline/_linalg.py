@@ -1,7 +1,7 @@
 """What the functions with `numpy.linalg`'s rules share: operands, results and errors."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,7 +11,10 @@ from ._arrays import device_of, empty, operand
 from ._errors import LinAlgError, status_of
 from ._operands import as_type, common_type
 from ._options import options
-from ._views import Operand, stream_of
+from ._system import Device
+from ._views import Operand, View, stream_of
+
+DeviceChoice: TypeAlias = str | Device | None
 
 
 class Request:
@@ -41,6 +44,18 @@ class Request:
         self._gpu = device_of(*given.values())
         self._stream = stream_of(*given.values())
 
+    def broadcast(self, name: str, stack: tuple[int, ...]) -> None:
+        """Joins another argument's stack to that of ``a``."""
+        if stack == self.stack:
+            return
+        try:
+            self.stack = np.broadcast_shapes(self.stack, stack)
+        except ValueError:
+            raise ValueError(
+                f"{self.call}: the stacks of a, {self.stack}, and of {name}, {stack}, "
+                "do not broadcast"
+            ) from None
+
     def output(self, *core: int, dtype: DTypeLike | None = None) -> Any:
         """A new array with this shape for each matrix, on the GPU if an input is there."""
         shape, dtype = (*self.stack, *core), self.dtype if dtype is None else dtype
@@ -51,7 +66,7 @@ class Request:
     def run(self, function: Callable[..., None], *arguments: object, **settings: Any) -> None:
         """Calls the library in the default context. ``settings`` are those of `options`."""
         passed: list[Operand | int | None] = [
-            each if each is None or isinstance(each, int) else operand(self.call, each)
+            each if each is None or isinstance(each, int | View) else operand(self.call, each)
             for each in arguments
         ]
         try:
@@ -60,6 +75,17 @@ class Request:
             if status_of(error) != _native.TOW_ERROR_NOT_FINITE:
                 raise
             raise LinAlgError(*error.args) from None  # as NumPy does; it is a ValueError too
+
+
+def rearranged(array: object, *axes: int | None) -> Operand:
+    """A view whose last axes are these, counted from the end. None is a new axis of length 1."""
+    view = array if isinstance(array, View) else operand("array", array)
+    kept = len(view.shape) + min((axis for axis in axes if axis is not None), default=0)
+    shape = (*view.shape[:kept], *(1 if axis is None else view.shape[axis] for axis in axes))
+    strides = (*view.strides[:kept], *(0 if axis is None else view.strides[axis] for axis in axes))
+    if isinstance(view, np.ndarray):
+        return np.lib.stride_tricks.as_strided(view, shape, strides)
+    return view._replace(shape=shape, strides=strides)
 
 
 def unwrapped(result: Any) -> Any:

@@ -55,6 +55,26 @@ TOW_UNIT_DIAGONAL: int
 TOW_NO_TRANSPOSE: int
 TOW_TRANSPOSE: int
 TOW_CONJUGATE_TRANSPOSE: int
+TOW_NORM_1: int
+TOW_NORM_2: int
+TOW_NORM_INFINITY: int
+TOW_NORM_FROBENIUS: int
+TOW_NORM_NUCLEAR: int
+TOW_NORM_MINUS_1: int
+TOW_NORM_MINUS_2: int
+TOW_NORM_MINUS_INFINITY: int
+
+# Each takes a context, the arrays that the header names, and options.
+tow_cond: Callable[..., None]
+tow_eig: Callable[..., None]
+tow_eigh: Callable[..., None]
+tow_eigvals: Callable[..., None]
+tow_eigvalsh: Callable[..., None]
+tow_lstsq: Callable[..., None]
+tow_pinv: Callable[..., None]
+tow_qr: Callable[..., None]
+tow_qr_reflectors: Callable[..., None]
+tow_svd: Callable[..., None]
 
 def set_status_handler(handler: Callable[[int, bytes], None], /) -> None: ...
 def describe_dlpack(capsule: object, /) -> _Description: ...

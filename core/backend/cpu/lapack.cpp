@@ -108,11 +108,9 @@ bool Lapack::singular(Matrix a, const SingularFactors& factors, Lender lend) {
   const Matrix& s = factors.s;
   const Matrix& vh = factors.vh;
   const int64_t n = a.columns;
-  const char* const shape = u.columns > n ? "A" : "S";
-  const char* const job = u.empty() ? "N" : shape;
-  // A matrix that is much taller is first reduced to a square.
-  const int64_t reals = u.empty() ? 7 * n : n * (5 * n + 7) + 2 * n * std::min(a.rows, 2 * n);
-  require_countable(static_cast<double>(u.empty() ? reals : n * (5 * n + 7)));
+  const char* const job = u.empty() ? "N" : "S";
+  const int64_t reals = u.empty() ? 7 * n : n * (5 * n + 7);
+  require_countable(static_cast<double>(reals));
   std::byte* const iwork = lend(8 * n * size_of(Type::int32));
   std::byte* const rwork = is_complex(a.type) ? lend(reals * size_of(s.type)) : nullptr;
   return with_workspace(a.type, lend, [&](void* work, int length, int* info) {

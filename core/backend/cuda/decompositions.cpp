@@ -1,6 +1,6 @@
 #include "core/backend/cuda/decompositions.hpp"
 
-#include <vector>
+#include <algorithm>
 
 #include "core/backend/cuda/cusolver.hpp"
 #include "kernels/entries.hpp"
@@ -79,18 +79,19 @@ class SolverDecompositions : public Decompositions {
   }
 
   bool singular(Matrix a, const SingularFactors& factors, Lender lend) override {
-    const char* const x = getenv("X_SVD");
-    const bool polar = x != nullptr ? *x == 'p' : !factors.u.empty();
-    return (polar && singular_by_polar(a, factors, lend)) || singular_by_qr(a, factors, lend);
+    return singular_by_polar(a, factors, lend) || singular_by_qr(a, factors, lend);
   }
 
  private:
-  // Leaves a as it is. False if the result is not as accurate as the QR iteration's.
+  // Two to four times as fast as the QR iteration on an H100, and as accurate, unless a is nearly
+  // singular: cuSOLVER then perturbs it, by up to its norm, and this gives false. a is kept.
   bool singular_by_polar(Matrix a, const SingularFactors& factors, Lender lend) {
-    const Matrix copy = borrow(lend, a.type, a.rows, a.columns);
+    const int64_t n = a.rows;
+    const bool vectors = !factors.u.empty();
+    const Matrix copy = borrow(lend, a.type, n, n);
     kernels::copy(stream_, a, copy);
-    const Matrix v = borrow(lend, a.type, a.columns, a.columns);
-    const Matrix u = factors.u.empty() ? borrow(lend, a.type, a.rows, a.columns) : factors.u;
+    const Matrix u = vectors ? factors.u : borrow(lend, a.type, n, n);
+    const Matrix v = borrow(lend, a.type, n, n);
     const cudaDataType type = data_type(a.type);
     double perturbation = 0;
     const auto gesvdp = [&](auto... arguments) {
@@ -98,28 +99,24 @@ class SolverDecompositions : public Decompositions {
     };
     const bool converged =
         run("cuSOLVER's SVD", lend, cusolver().cusolverDnXgesvdp_bufferSize, gesvdp,
-            mode_for(!factors.u.empty()), u.columns == a.columns ? 1 : 0, a.rows, a.columns, type,
-            copy.data, copy.leading(), data_type(factors.s.type), factors.s.data, type, u.data,
-            u.leading(), type, v.data, v.leading(), type);
-    if (getenv("X_SAY") != nullptr)
-      fprintf(stdout, "[polar %d %.2g]", int(converged), perturbation), fflush(stdout);
-    if (!converged || (perturbation > 0 && getenv("X_SVD") == nullptr)) return false;
-    if (factors.u.empty()) return true;
+            mode_for(vectors), 1, n, n, type, copy.data, n, data_type(factors.s.type),
+            factors.s.data, type, u.data, u.leading(), type, v.data, n, type);
+    if (!converged || perturbation != 0) return false;
+    if (!vectors) return true;
     kernels::copy(stream_, v.transposed(), factors.vh);
     if (is_complex(a.type)) kernels::conjugate(stream_, factors.vh);
     return true;
   }
 
   bool singular_by_qr(Matrix a, const SingularFactors& factors, Lender lend) {
-    const Matrix& u = factors.u;
+    const int64_t n = a.rows;
     const cudaDataType type = data_type(a.type);
-    const signed char shape = u.columns > a.columns ? 'A' : 'S';
-    const signed char job = u.empty() ? static_cast<signed char>('N') : shape;
+    const auto job = static_cast<signed char>(factors.u.empty() ? 'N' : 'S');
     return run("cuSOLVER's SVD", lend, cusolver().cusolverDnXgesvd_bufferSize,
-               cusolver().cusolverDnXgesvd, job, job, a.rows, a.columns, type, a.data, a.leading(),
-               data_type(factors.s.type), factors.s.data, type, u.data,
-               std::max(u.leading(), a.rows), type, factors.vh.data,
-               std::max(factors.vh.leading(), a.columns), type);
+               cusolver().cusolverDnXgesvd, job, job, n, n, type, a.data, a.leading(),
+               data_type(factors.s.type), factors.s.data, type, factors.u.data,
+               std::max(factors.u.leading(), n), type, factors.vh.data,
+               std::max(factors.vh.leading(), n), type);
   }
 
   // Asks for the workspaces, runs the routine, and waits for it. True if it converged.

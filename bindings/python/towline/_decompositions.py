@@ -1,0 +1,166 @@
+"""QR, eigenvalues and singular values, with the arguments and results of `numpy.linalg`.
+
+Each function takes a matrix or a stack, as a NumPy array, anything that NumPy makes one of, or a
+device array, and gives its results in the same kind of memory.
+"""
+
+from functools import cache
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+
+from . import _native
+from ._errors import LinAlgError
+from ._linalg import DeviceChoice, Request, rearranged
+from ._options import choose
+
+_TRIANGLES = {"L": _native.TOW_TRIANGLE_LOWER, "U": _native.TOW_TRIANGLE_UPPER}
+_TRIANGLES |= {letter.lower(): triangle for letter, triangle in _TRIANGLES.items()}
+_MODES = dict.fromkeys(["reduced", "complete", "r", "raw"], 0)
+
+
+class QRResult(NamedTuple):
+    """``a = Q @ R``."""
+
+    Q: Any
+    R: Any
+
+
+class EighResult(NamedTuple):
+    """Real eigenvalues in ascending order, and the eigenvectors as columns."""
+
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class EigResult(NamedTuple):
+    """Eigenvalues in no given order, and the eigenvectors as columns of length 1."""
+
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    """``a = U @ diag(S) @ Vh``, with ``S`` in descending order."""
+
+    U: Any
+    S: Any
+    Vh: Any
+
+
+@overload
+def qr(
+    a: object, mode: Literal["reduced", "complete"] = ..., *, device: DeviceChoice = ...
+) -> QRResult: ...
+@overload
+def qr(a: object, mode: Literal["r", "raw"], *, device: DeviceChoice = ...) -> Any: ...
+def qr(a: object, mode: str = "reduced", *, device: DeviceChoice = None) -> Any:
+    """Factors ``a`` into orthonormal columns and an upper triangle, as `numpy.linalg.qr` does.
+
+    ``mode`` "reduced" gives the fewest columns of ``Q``, "complete" a square ``Q``, "r" only ``R``,
+    and "raw" LAPACK's reflectors, transposed, and their factors.
+    """
+    choose("qr", "mode", mode, _MODES)
+    request = Request("qr", device, a)
+    m, n = request.rows, request.columns
+    if mode == "raw":
+        reflectors, tau = request.output(n, m), request.output(min(m, n))
+        request.run(_native.tow_qr_reflectors, request.a, rearranged(reflectors, -1, -2), tau)
+        return reflectors, tau
+    inner = m if mode == "complete" else min(m, n)
+    q, r = None if mode == "r" else request.output(m, inner), request.output(inner, n)
+    request.run(_native.tow_qr, request.a, q, r)
+    return r if q is None else QRResult(q, r)
+
+
+def _hermitian(call: str, a: object, b: object, device: DeviceChoice) -> Request:
+    request = Request(call, device, a, square=True, b=b)
+    if b is not None:
+        shape = request.arrays["b"].shape
+        if shape[-2:] != request.a.shape[-2:]:
+            raise LinAlgError(f"{call}: b has shape {shape}, but a has {request.a.shape}")
+        request.broadcast("b", shape[:-2])
+    return request
+
+
+def eigh(
+    a: object, UPLO: str = "L", *, b: object = None, device: DeviceChoice = None
+) -> EighResult:
+    """Solves ``a @ v = w * v`` for a Hermitian ``a``, as `numpy.linalg.eigh` does.
+
+    Only the triangle ``UPLO``, "L" or "U", is read. With a positive definite ``b`` the problem is
+    ``a @ v = w * b @ v``, and ``v.conj().T @ b @ v`` is the identity, as in `scipy.linalg.eigh`.
+    """
+    triangle = choose("eigh", "UPLO", UPLO, _TRIANGLES)
+    request = _hermitian("eigh", a, b, device)
+    n = request.rows
+    result = EighResult(request.output(n, dtype=request.real), request.output(n, n))
+    request.run(_native.tow_eigh, request.a, request.arrays.get("b"), *result, triangle=triangle)
+    return result
+
+
+def eigvalsh(a: object, UPLO: str = "L", *, b: object = None, device: DeviceChoice = None) -> Any:
+    """The eigenvalues alone of `eigh`."""
+    triangle = choose("eigvalsh", "UPLO", UPLO, _TRIANGLES)
+    request = _hermitian("eigvalsh", a, b, device)
+    values = request.output(request.rows, dtype=request.real)
+    request.run(_native.tow_eigvalsh, request.a, request.arrays.get("b"), values, triangle=triangle)
+    return values
+
+
+@cache
+def _numpy_gives_reals() -> bool:
+    return bool(np.linalg.eigvals(np.eye(1)).dtype.kind == "f")
+
+
+def _is_real(request: Request, values: Any) -> bool:
+    """Whether the installed NumPy would give real arrays."""
+    on_host = isinstance(values, np.ndarray)
+    return on_host and request.dtype.kind == "f" and not values.imag.any() and _numpy_gives_reals()
+
+
+def eig(a: object, *, device: DeviceChoice = None) -> EigResult:
+    """Solves ``a @ v = w * v`` for any square ``a``, as `numpy.linalg.eig` does.
+
+    The results are real where NumPy's would be, but device arrays are always complex.
+    """
+    request = Request("eig", device, a, square=True)
+    n, dtype = request.rows, np.promote_types(request.dtype, np.complex64)
+    values, vectors = request.output(n, dtype=dtype), request.output(n, n, dtype=dtype)
+    request.run(_native.tow_eig, request.a, values, vectors)
+    if _is_real(request, values):
+        return EigResult(values.real.copy(), vectors.real.copy())
+    return EigResult(values, vectors)
+
+
+def eigvals(a: object, *, device: DeviceChoice = None) -> Any:
+    """The eigenvalues alone of `eig`."""
+    request = Request("eigvals", device, a, square=True)
+    values = request.output(request.rows, dtype=np.promote_types(request.dtype, np.complex64))
+    request.run(_native.tow_eigvals, request.a, values)
+    return values.real.copy() if _is_real(request, values) else values
+
+
+def svd(
+    a: object,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    hermitian: bool = False,
+    *,
+    device: DeviceChoice = None,
+) -> Any:
+    """The singular value decomposition, as `numpy.linalg.svd` gives it.
+
+    It returns an `SVDResult`, or without ``compute_uv`` the singular values alone. With
+    ``full_matrices`` both ``U`` and ``Vh`` are square. With ``hermitian`` only the lower triangle
+    is read. A NaN or an infinity raises `LinAlgError`.
+    """
+    request = Request("svd", device, a, square=hermitian)
+    m, n = request.rows, request.columns
+    k = min(m, n)
+    s = request.output(k, dtype=request.real)
+    u = request.output(m, m if full_matrices else k) if compute_uv else None
+    vh = request.output(n if full_matrices else k, n) if compute_uv else None
+    assume_a = _native.TOW_ASSUME_HERMITIAN if hermitian else _native.TOW_ASSUME_GENERAL
+    request.run(_native.tow_svd, request.a, u, s, vh, assume_a=assume_a)
+    return SVDResult(u, s, vh) if compute_uv else s

@@ -1,0 +1,126 @@
+"""What rests on a matrix's rank: lstsq, pinv and cond, as in `numpy.linalg`."""
+
+import enum
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._errors import LinAlgError
+from ._linalg import DeviceChoice, Request, rearranged, unwrapped
+
+_NORMS: dict[object, int] = {
+    None: _native.TOW_NORM_2,
+    1: _native.TOW_NORM_1,
+    2: _native.TOW_NORM_2,
+    math.inf: _native.TOW_NORM_INFINITY,
+    -1: _native.TOW_NORM_MINUS_1,
+    -2: _native.TOW_NORM_MINUS_2,
+    -math.inf: _native.TOW_NORM_MINUS_INFINITY,
+    "fro": _native.TOW_NORM_FROBENIUS,
+    "f": _native.TOW_NORM_FROBENIUS,
+    "nuc": _native.TOW_NORM_NUCLEAR,
+}
+
+
+class _Unset(enum.Enum):
+    UNSET = enum.auto()
+
+
+def lstsq(
+    a: object,
+    b: object,
+    rcond: float | None = None,
+    *,
+    singular_values: bool = True,
+    device: DeviceChoice = None,
+) -> tuple[Any, Any, Any, Any]:
+    """The shortest ``x`` that minimises ``|b - a @ x|``, as `numpy.linalg.lstsq` gives it.
+
+    Parameters
+    ----------
+    a : (..., m, n) array
+    b : (m,) or (..., m, k) array
+    rcond : float, optional
+        Singular values up to this times the largest count as zero. The default is ``max(m, n)``
+        times the type's epsilon, and a negative number stands for epsilon.
+    singular_values : bool
+        Without them ``s`` is None, and a matrix of full rank is solved several times sooner.
+
+    Returns
+    -------
+    x, residuals, rank, s
+        ``residuals`` holds each column's ``|b - a @ x|**2``. For one matrix it is empty unless
+        ``m > n`` and the rank is ``n``, as in NumPy; for a stack it never is.
+    """
+    request = Request("lstsq", device, a, b=np.asarray(b) if b is None else b)
+    m, n, sides = request.rows, request.columns, request.arrays["b"]
+    if not sides.shape or sides.shape[-2:][0] != m:
+        raise LinAlgError(f"lstsq: b has shape {sides.shape}, but a has {request.a.shape}")
+    request.broadcast("b", sides.shape[:-2])
+    columns = sides.shape[-2:][1:]
+    if not columns:
+        sides = rearranged(sides, -1, None)
+    if len(sides.shape) == len(request.a.shape) - 1:  # which the library would take for vectors
+        sides = rearranged(sides, None, *range(-len(sides.shape), 0))
+    if rcond is not None and rcond < 0:
+        rcond = float(np.finfo(request.dtype).epsneg)
+    cutoff = None if rcond is None else np.array(rcond, np.float64)
+
+    x = request.output(n, *columns)
+    residuals = request.output(*columns or (1,), dtype=request.real)
+    rank = np.empty(request.stack, np.int32)
+    s = request.output(min(m, n), dtype=request.real) if singular_values else None
+    solution = x if columns else rearranged(x, -1, None)
+    request.run(_native.tow_lstsq, request.a, sides, cutoff, solution, residuals, rank, s)
+    if not request.stack and (rank != n or m <= n):
+        residuals = request.output(0, dtype=request.real)
+    return x, residuals, unwrapped(rank), s
+
+
+def pinv(
+    a: object,
+    rcond: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | _Unset | None = _Unset.UNSET,
+    device: DeviceChoice = None,
+) -> Any:
+    """The Moore-Penrose pseudo-inverse, as `numpy.linalg.pinv` gives it.
+
+    Singular values up to ``rcond`` or ``rtol`` times the largest count as zero. With ``rtol=None``
+    that is ``max(m, n)`` times the type's epsilon. The default is the larger of that and NumPy's
+    1e-15, which rounding errors alone can pass. With ``hermitian`` only the lower triangle is read.
+    """
+    request = Request("pinv", device, a, square=hermitian)
+    if not isinstance(rtol, _Unset):
+        if rcond is not None:
+            raise ValueError("pinv: give rcond or rtol, but not both")
+        rcond = rtol
+    elif rcond is None:
+        rcond = max(1e-15, max(request.rows, request.columns) * float(np.finfo(request.real).eps))
+    cutoff = None if rcond is None else np.asarray(np.maximum(np.asarray(rcond, np.float64), 0))
+    if cutoff is not None:
+        request.broadcast("rcond", cutoff.shape)
+    inverse = request.output(request.columns, request.rows)
+    assume_a = _native.TOW_ASSUME_HERMITIAN if hermitian else _native.TOW_ASSUME_GENERAL
+    request.run(_native.tow_pinv, request.a, cutoff, inverse, assume_a=assume_a)
+    return inverse
+
+
+def cond(x: object, p: float | str | None = None, *, device: DeviceChoice = None) -> Any:
+    """The condition number, as `numpy.linalg.cond` gives it: infinite for a singular matrix.
+
+    ``p`` is None or 2 for the ratio of singular values, or 1, inf, "fro", "nuc", -1, -2 or -inf.
+    For a cheap estimate, see `Factorization.rcond`.
+    """
+    if p not in _NORMS:
+        raise ValueError(f"cond: p must be one of {', '.join(map(repr, _NORMS))}, not {p!r}")
+    request = Request("cond", device, x, square=p not in (None, 2, -2))
+    if request.rows == 0 or request.columns == 0:
+        raise LinAlgError("cond: an empty matrix has no condition number")
+    result = request.output(dtype=request.real)
+    request.run(_native.tow_cond, request.a, _NORMS[p], result)
+    return unwrapped(result)

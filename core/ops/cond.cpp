@@ -1,0 +1,62 @@
+#include <cmath>
+#include <numeric>
+
+#include "core/ops/decompositions.hpp"
+#include "core/ops/inv.hpp"
+#include "core/ops/orthogonal.hpp"
+
+namespace towline::ops {
+namespace {
+
+double from_singular_values(const std::vector<double>& s, tow_norm norm) {
+  if (s.front() == 0) return HUGE_VAL;
+  if (norm == TOW_NORM_2) return s.front() / s.back();
+  if (norm == TOW_NORM_MINUS_2) return s.back() / s.front();
+  const auto add_reciprocal = [](double sum, double value) { return sum + 1 / value; };
+  return std::reduce(s.begin(), s.end()) * std::accumulate(s.begin(), s.end(), 0.0, add_reciprocal);
+}
+
+double norm_of(Job& job, Matrix a, tow_norm norm) {
+  if (norm == TOW_NORM_FROBENIUS) {
+    const std::vector<double> squares = squared_norms(job, a);
+    return std::sqrt(std::reduce(squares.begin(), squares.end()));
+  }
+  const std::vector<ColumnSize> lines =
+      measure(job, std::abs(norm) == TOW_NORM_1 ? a : a.transposed());
+  const auto [least, most] = std::ranges::minmax(lines, {}, &ColumnSize::sum);
+  return norm < 0 ? least.sum : most.sum;
+}
+
+double from_inverse(Job& job, Matrix a, tow_norm norm) {
+  if (!Scaled::in_place(job, a)) return NAN;
+  const double own = norm_of(job, a, norm);
+  const std::optional<Matrix> inverse = invert_unchecked(job, a);
+  const std::optional<Scaled> scaled = inverse ? Scaled::in_place(job, *inverse) : std::nullopt;
+  return scaled ? own * norm_of(job, scaled->view, norm) * scaled->unit : HUGE_VAL;
+}
+
+}  // namespace
+
+void cond(Call& call, const Array& a, tow_norm norm, const Array& result) {
+  constexpr int64_t crossover = 512;
+  if (norm == 0 || norm < TOW_NORM_MINUS_INFINITY || norm > TOW_NORM_NUCLEAR) {
+    fail(TOW_ERROR_ARGUMENT, "norm is ", norm, ", which is no TOW_NORM_ constant");
+  }
+  const bool spectral = std::abs(norm) == TOW_NORM_2;
+  const Sizes size = spectral ? Sizes::of(a) : Sizes::of_square(a);
+  if (size.least() == 0) {
+    fail(TOW_ERROR_SHAPE, "a is ", a.describe_shape(), ", and an empty matrix has no condition");
+  }
+  const bool by_svd = spectral || norm == TOW_NORM_NUCLEAR;
+  Operation operation(call, by_svd ? "svd" : "lu");
+  operation.reads(a);
+  operation.writes(result, real_of(a.type), {});
+  operation.run(size.reach(crossover), [&](Job& job, const Item& at) {
+    if (!by_svd) return store(job, {from_inverse(job, load(job, at[a]), norm)}, 1, at[result]);
+    const Matrix tall = Scaled::load(job, at[a], size.rows < size.columns).view;
+    const std::vector<double> s = Singular::of(job, tall, Singular::Vectors::none).s;
+    store(job, {from_singular_values(s, norm)}, 1, at[result]);
+  });
+}
+
+}  // namespace towline::ops

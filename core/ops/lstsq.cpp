@@ -1,0 +1,125 @@
+// A tall matrix is a = q r, and a wide one a = r^H q^H. Either leaves a square, triangular problem.
+#include <cmath>
+#include <random>
+
+#include "core/base/scalar.hpp"
+#include "core/ops/decompositions.hpp"
+#include "core/ops/orthogonal.hpp"
+
+namespace towline::ops {
+namespace {
+
+// Whether every singular value of r is surely above the cutoff. The largest is bounded by sums, and
+// the smallest by solving for random columns: each falls 100 times short once in a hundred tries.
+bool has_full_rank(Job& job, Matrix r, double cutoff) {
+  constexpr int64_t probes = 6;
+  constexpr double doubt = 100;
+  const auto norm = [&](Matrix a) {
+    return std::ranges::max(measure(job, a), {}, &ColumnSize::sum).sum;
+  };
+  const double largest = std::sqrt(norm(r) * norm(r.transposed()));
+
+  std::minstd_rand random;  // NOLINT(cert-msc*): the same on every run
+  std::vector<std::complex<double>> entries(r.rows * probes);
+  for (auto& entry : entries)
+    entry = 4.0 * static_cast<double>(random()) / std::minstd_rand::max() - 2;
+  const Matrix x = allocate(job, r.type, r.rows, probes);
+  dispatch(r.type, [&]<class T>(T) {
+    std::vector<T> converted(entries.size());
+    std::ranges::transform(entries, converted.begin(), number_as<T>);
+    transfer(job, {Matrix::column_major(converted.data(), r.type, r.rows, probes)}, {x, job.gpu()});
+  });
+  job.queue().algebra().divide(Side::left, {r, Half::upper}, x);
+  return std::ranges::all_of(squared_norms(job, x), [&](double square) {
+    return doubt * std::sqrt(square) * largest * std::max(cutoff, epsilon_of(r.type)) < 1;
+  });
+}
+
+struct Solution {
+  Matrix y;
+  int64_t rank = 0;
+  std::vector<double> s{};
+  Matrix unreached{};  // the parts of c that no y can give
+};
+
+// The shortest y that minimises |c - op(r) y|. It overwrites both.
+Solution solve_square(Job& job, Matrix r, Transpose op, Matrix c, double cutoff, bool wants_s) {
+  using enum Singular::Vectors;
+  if (r.empty()) return {c};
+  if (has_full_rank(job, r, cutoff)) {
+    job.queue().algebra().divide(Side::left, {r, Half::upper, op}, c);
+    return {c, r.rows, wants_s ? Singular::of(job, r, none).s : std::vector<double>{}};
+  }
+  job.call().outcome.method = "svd";
+  const Singular parts = Singular::of(job, r, reduced);
+  const int64_t rank = parts.rank(cutoff);
+  const bool plain = op == Transpose::none;
+  const Matrix weights = plain ? product_of(job, parts.u, Transpose::conjugate, c)
+                               : product_of(job, parts.vh, Transpose::none, c);
+  const Matrix kept = weights.row_range(0, rank);
+  scale_rows(job, kept, parts.reciprocals(rank));
+  return {plain ? product_of(job, parts.vh.row_range(0, rank), Transpose::conjugate, kept)
+                : product_of(job, parts.u.column_range(0, rank), Transpose::none, kept),
+          rank, parts.s, weights.row_range(rank, r.rows)};
+}
+
+void solve_one(Job& job, const Array& a, const Array& b, double cutoff, const LeastSquares& out) {
+  const Sizes size = Sizes::of(a);
+  const bool wide = size.rows < size.columns;
+  const int64_t k = size.least();
+  const Scaled tall = Scaled::load(job, a, wide);
+  if (wide) job.queue().algebra().conjugate(tall.view);
+  const Matrix c = load(job, b);
+  const Reflectors qr(job, tall.view);
+  if (!wide) qr.apply(c, true);
+  const Solution solved =
+      solve_square(job, qr.triangle(k), wide ? Transpose::conjugate : Transpose::none,
+                   c.row_range(0, k), cutoff, out.s.has_value());
+  const Matrix x = wide ? qr.extend(solved.y, c.columns) : solved.y;
+  scale(job, x, 1 / tall.unit);
+  store(job, x, out.x);
+  if (out.residuals) {
+    std::vector<double> squares = squared_norms(job, c.row_range(k, c.rows));
+    const std::vector<double> more = squared_norms(job, solved.unreached);
+    std::transform(more.begin(), more.end(), squares.begin(), squares.begin(), std::plus{});
+    store(job, squares, 1, *out.residuals);
+  }
+  if (out.rank) store(job, {static_cast<double>(solved.rank)}, 1, *out.rank);
+  if (out.s) store(job, solved.s, tall.unit, *out.s);
+}
+
+}  // namespace
+
+void lstsq(Call& call, const Array& a, const Array& b, const Optional& cutoff,
+           const LeastSquares& results) {
+  const Sizes size = Sizes::of(a);
+  if (b.rank == 0) fail(TOW_ERROR_SHAPE, "b is a scalar, but it must be a vector or a matrix");
+  const bool vectors = b.rank == 1 || b.rank == a.rank - 1;
+  const int core = vectors ? 1 : 2;
+  if (b.shape[b.rank - core] != size.rows) {
+    fail(TOW_ERROR_SHAPE, "b has ", b.shape[b.rank - core], " rows, but a is ", a.describe_shape());
+  }
+  Operation operation(call, "qr");
+  operation.reads(a);
+  operation.reads_alike(b, core);
+  reads_cutoff(operation, cutoff);
+  const Type real = real_of(a.type);
+  if (vectors) {
+    operation.writes(results.x, a.type, {size.columns});
+    operation.writes(results.residuals, real, {});
+  } else {
+    operation.writes(results.x, a.type, {size.columns, b.shape[b.rank - 1]});
+    operation.writes(results.residuals, real, {b.shape[b.rank - 1]});
+  }
+  const bool short_rank = results.rank && results.rank->type == Type::int32;
+  operation.writes(results.rank, short_rank ? Type::int32 : Type::int64, {});
+  operation.writes(results.s, real, {size.least()});
+
+  const int64_t crossover = results.s ? 512 : 256;
+  operation.run(size.reach(crossover), [&](Job& job, const Item& at) {
+    solve_one(job, at[a], at[b], cutoff_of(job, at[cutoff], a),
+              {at[results.x], at[results.residuals], at[results.rank], at[results.s]});
+  });
+}
+
+}  // namespace towline::ops
