@@ -1,6 +1,6 @@
 add_library(towline_kernels STATIC
   copy.cu leaf_cluster.cu leaf_grid.cu measure.cu refine.cu split.cu stack_blocked.cu
-  stack_fused.cu substitute.cu swap.cu triangular.cu update.cu)
+  stack_fused.cu stack_spread.cu substitute.cu swap.cu triangular.cu update.cu)
 target_sources(towline_kernels PRIVATE entries.cu)
 target_include_directories(towline_kernels PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)

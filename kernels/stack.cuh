@@ -116,4 +116,10 @@ __device__ uint32_t largest_among(uint32_t value) {
   return value;
 }
 
+// Raises the extreme to the largest that this warp has.
+__device__ inline void lift(uint32_t& extreme, uint32_t bits) {
+  bits = largest_among<32>(bits);
+  if (threadIdx.x % 32 == 0 && bits > 0) atomicMax(&extreme, bits);
+}
+
 }  // namespace towline::kernels

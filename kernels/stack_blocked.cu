@@ -8,11 +8,6 @@ namespace {
 
 static_assert(sizeof(ExtremeBits) == extreme_words * sizeof(uint32_t));
 
-__device__ void lift(uint32_t& extreme, uint32_t bits) {
-  bits = largest_among<32>(bits);
-  if (threadIdx.x % 32 == 0 && bits > 0) atomicMax(&extreme, bits);
-}
-
 constexpr int run = 8;
 constexpr int gather_threads = 128;
 
@@ -114,7 +109,7 @@ __global__ __launch_bounds__(widest_blocked) void back_substitute(Stacked<T> wor
       unknowns[row] = divisor.divide(value);
     }
     __syncthreads();
-    if (row < top) subtract([&](int column) { return unknowns[column]; });
+    if (row < min(top, known)) subtract([&](int column) { return unknowns[column]; });
   }
   if (has_side) work(system, row, int64_t{order} + blockIdx.x) = unknowns[row];
   lift(bits[system].x, has_side ? leading_bits(unknowns[row]) : 0);

@@ -1,15 +1,18 @@
-"""Times stacks of small systems beside cuBLAS, CuPy, PyTorch and NumPy, and checks each answer.
+"""Times stacks of small systems beside cuBLAS, CuPy, PyTorch, JAX and NumPy, and checks them.
 
 The GPU's suites need CuPy and PyTorch: build/venv/bin/pip install cupy-cuda13x torch
+JAX joins the host suite if it is installed.
 """
 
 import argparse
+import importlib.util
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from formula_times import median_seconds, peer, row
+from libraries import host_solve, load
 from main import describe_machine
 
 import towline as tw
@@ -87,6 +90,8 @@ def gpu_solvers(suite: str, a: Any, b: Any) -> Solvers:
     peers |= {"CuPy": by_cupy, "PyTorch": partial(by_torch, "default")}
     if torch.cuda.has_magma and not on_host:
         peers["MAGMA"] = partial(by_torch, "magma")
+    if on_host and importlib.util.find_spec("jax"):
+        peers["JAX"] = partial(host_solve("JAX"), a, b)
     ours: Solvers = {"Towline": partial(tw.solve, a, b)}
     return ours | {name: partial(finished, run) for name, run in peers.items()}
 
@@ -134,6 +139,8 @@ def main() -> None:
     facts = describe_machine() | {"threads": str(tw.Context().threads), "NumPy": np.__version__}
     if suites != ["cpu"]:
         facts |= {"CuPy": peer("cupy").__version__, "PyTorch": peer("torch").__version__}
+    if "host" in suites and importlib.util.find_spec("jax"):
+        facts["JAX"] = load("JAX").__version__
     print("; ".join(f"{key}: {value}" for key, value in facts.items()))
     for suite in suites:
         print(f"\n{suite}, ms\n")

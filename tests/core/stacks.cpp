@@ -18,10 +18,10 @@ tow_array stack_of(tow_array side_by_side, int64_t width) {
 }
 
 // The second system is singular.
-void check_stack(const char* device, tow_dtype dtype, int64_t n, int64_t count, int64_t limit = 0) {
-  constexpr int64_t sides = 2;
+void check_stack(const char* device, tow_dtype dtype, int64_t n, int64_t count, int64_t limit = 0,
+                 int64_t sides = 2) {
   const Layout layout = n % 2 == 0 ? Layout::padded_columns : Layout::rows;
-  CAPTURE(dtype, n, count);
+  CAPTURE(dtype, n, count, sides);
   const Array a(dtype, n, n * count, layout);
   const Array b(dtype, n, sides * count, layout);
   const Array x(dtype, n, sides * count, layout);
@@ -49,9 +49,15 @@ TEST_ON_BOTH_GPUS("each fused kernel solves a stack that fills no block", "[queu
   for (const int64_t n : {1, 4, 5, 8, 11, 16, 17, 32}) check_stack(device, dtype, n, 35);
 }
 
+TEST_ON_BOTH_GPUS("a block solves each system that is too large for a warp", "[queue]") {
+  const tow_dtype dtype = each_type();
+  for (const int64_t n : {33, 46, 63, 64}) check_stack(device, dtype, n, 3, 0, 1 + n % 4);
+}
+
 TEST_ON_BOTH_GPUS("the blocked kernels solve a stack", "[queue]") {
   const tow_dtype dtype = each_type();
-  for (const int64_t n : {33, 70, 259, 280}) check_stack(device, dtype, n, 2);
+  for (const int64_t n : {70, 259, 280}) check_stack(device, dtype, n, 2);
+  check_stack(device, dtype, 33, 2, 0, 5);
 }
 
 TEST_CASE("a stack goes through a GPU in pieces, under a memory limit (simulated GPU)") {

@@ -10,8 +10,8 @@ import towline as tw
 from problems import B, M, N, X, assert_near, random, wide
 
 OK, ILL, INACCURATE, NOT_FINITE, SINGULAR, OVERFLOW = 0, 1, 2, -4, -5, -6
-# One order for each route: fused or abreast, blocked, and one matrix at a time.
-ROUTES = pytest.mark.parametrize("n", [5, 45, 513])
+# One order for each route: fused or abreast, in one block, blocked, and one matrix at a time.
+ROUTES = pytest.mark.parametrize("n", [5, 45, 77, 513])
 
 
 def matrices(stack, n, dtype="float64", seed=0):
@@ -34,10 +34,12 @@ def codes_for(*shape):
 
 
 @pytest.mark.parametrize("order", ["rows", "columns"])
-def test_every_order_from_1_to_130(device, dtype, order):
+@pytest.mark.parametrize("fewest_sides", [1, 5])  # from 5 on, a GPU takes other kernels
+def test_every_order_from_1_to_130(device, dtype, order, fewest_sides):
     for n in range(1, 131):
         count = 67 if n <= 32 else 3
-        a, b = random((count, n, n), dtype, n), random((count, n, 1 + n % 3), dtype, 1)
+        a = random((count, n, n), dtype, n)
+        b = random((count, n, fewest_sides + n % 7 % 4), dtype, 1)
         if order == "columns":
             a, b = (np.ascontiguousarray(each.mT).mT for each in (a, b))
         status = codes_for(count)
@@ -129,7 +131,7 @@ def test_each_system_gets_its_own_code(device, dtype, n):
     assert_all_solved(a[::7], b[::7], x[::7])
 
 
-@pytest.mark.parametrize("n", [24, 60])
+@pytest.mark.parametrize("n", [24, 60, 70])
 def test_pivot_growth_warns(device, n):
     a = np.eye(n) - np.tril(np.full((n, n), 0.999), -1)
     a[:, -1] = 1
@@ -163,7 +165,7 @@ def test_with_no_checks_only_a_zero_pivot_is_reported(device):
 
 @pytest.mark.parametrize("scale", [1e-300, 1e300])
 def test_systems_near_the_ends_of_the_range_are_solved(device, scale):
-    for n in (5, 45):
+    for n in (5, 45, 77):
         a, b = matrices((3,), n, "complex128"), random((3, n, 1), "complex128", 3)
         assert_all_solved(a, b, tw.solve(a * scale, b * scale, device=device))
 
@@ -265,10 +267,11 @@ def test_device_arrays_stay_on_the_gpu(n):
 
 
 @pytest.mark.gpu
-def test_more_blocked_systems_than_one_grid_holds():
+@pytest.mark.parametrize("sides", [1, 5])
+def test_more_systems_than_a_grids_second_dimension_holds(sides):
     a = np.tile(matrices((7,), 33, "float32"), (9400, 1, 1))
-    x = tw.solve(tw.to_device(a), tw.to_device(a[:, :, :1])).numpy()
-    np.testing.assert_allclose(x[:, :, 0] - np.eye(33)[0], 0, atol=1e-5)
+    x = tw.solve(tw.to_device(a), tw.to_device(a[:, :, :sides])).numpy()
+    np.testing.assert_allclose(x - np.eye(33, sides), 0, atol=1e-5)
 
 
 @pytest.mark.gpu

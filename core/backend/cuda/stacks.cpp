@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/stack_spread.hpp"
+
 namespace towline::cuda {
 namespace {
 
@@ -22,6 +24,16 @@ struct Share {
   int64_t matrix_bytes;
 };
 
+int64_t widest_in_one_kernel(int64_t sides) {
+  return sides <= kernels::most_spread_sides ? kernels::widest_spread : kernels::widest_fused;
+}
+
+void solve_in_one_kernel(const kernels::Stream& stream, const Systems& systems,
+                         uint32_t* wholes = nullptr) {
+  const bool small = systems.a.first.rows <= kernels::widest_fused;
+  (small ? kernels::solve_fused : kernels::solve_spread)(stream, systems, wholes);
+}
+
 void solve_blocked(const kernels::Stream& stream, Blas& blas, const Systems& systems,
                    const Share& share, std::byte* memory) {
   const int64_t n = systems.a.first.rows;
@@ -37,7 +49,7 @@ void solve_blocked(const kernels::Stream& stream, Blas& blas, const Systems& sys
 
   kernels::gather_systems(stream, systems, work, extremes);
   int64_t left = 0;
-  while (left < n && (n - left > kernels::widest_fused || left % 32 != 0)) {
+  while (left < n && (n - left > widest_in_one_kernel(columns - n) || left % 32 != 0)) {
     const Stack rest = work.block(left, left, n - left, columns - left);
     const int64_t width = kernels::factor_leaves(stream, rest, moves);
     kernels::spread_leaves(stream, rest, 0, width, moves);
@@ -51,8 +63,8 @@ void solve_blocked(const kernels::Stream& stream, Blas& blas, const Systems& sys
   }
   if (left < n) {
     const Stack sides = work.block(left, n, n - left, columns - n);
-    kernels::solve_fused(stream, {work.block(left, left, n - left, n - left), sides, sides},
-                         extremes);
+    solve_in_one_kernel(stream, {work.block(left, left, n - left, n - left), sides, sides},
+                        extremes);
   }
   kernels::finish_systems(stream, systems, work, left, extremes);
 }
@@ -60,7 +72,7 @@ void solve_blocked(const kernels::Stream& stream, Blas& blas, const Systems& sys
 }  // namespace
 
 int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count) {
-  return order <= kernels::widest_fused
+  return order <= widest_in_one_kernel(sides)
              ? 0
              : std::min(count, kernels::most_blocked_systems) * Share(type, order, sides).bytes();
 }
@@ -68,8 +80,9 @@ int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count) 
 void solve_stack(const kernels::Stream& stream, Products& products, const Systems& systems,
                  Workspace workspace) {
   const Matrix& a = systems.a.first;
-  if (a.rows <= kernels::widest_fused) return kernels::solve_fused(stream, systems);
-  const Share share(a.type, a.rows, systems.x.first.columns);
+  const int64_t sides = systems.x.first.columns;
+  if (a.rows <= widest_in_one_kernel(sides)) return solve_in_one_kernel(stream, systems);
+  const Share share(a.type, a.rows, sides);
   const int64_t most = std::min(workspace.bytes / share.bytes(), kernels::most_blocked_systems);
   if (most == 0) fail(TOW_ERROR_INTERNAL, "a stack's workspace is too small");
   for (int64_t begin = 0; begin < systems.x.count; begin += most) {
