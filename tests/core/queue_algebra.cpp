@@ -236,6 +236,12 @@ TEST_ON_BOTH_GPUS("subtract_product is accurate with and without a workspace", "
 
 // The smallest product for which every type takes its faster route.
 TEST_ON_GPU("subtract_product splits its operands tile by tile", "[queue]") {
+  check_updates(2050, 1029, 512, {0.05});
+}
+
+// With complex64 columns aligned to 16 bytes, cuBLAS takes a kernel that racecheck cannot run, even
+// in a bare program. So this one lacks the tag that racecheck selects.
+TEST_ON_GPU("subtract_product takes tiles of aligned columns", "") {
   check_updates(2051, 1029, 512, {0.05});
 }
 
