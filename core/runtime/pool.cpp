@@ -51,6 +51,13 @@ Block Pool::allocate(const std::shared_ptr<Account>& account, int64_t bytes) {
          " more bytes; free some of its memory, or use another device");
   };
   if (bytes > (int64_t{1} << 60) || fault_point()) refuse();
+  // malloc keeps small host blocks better than we would, and threads need not take turns for it.
+  if (device_.traits().gpu == on_host && bytes < (1 << 20)) {
+    const int64_t size = size_class(bytes);
+    std::byte* const data = device_.allocate(size);
+    if (data == nullptr) refuse();
+    return {data, [this, size](std::byte* block) { device_.free(block, size); }};
+  }
   Pieces fresh{{account.get(), nullptr, size_class(bytes)}};
   const auto piece = fresh.begin();
   reserve(*account, *piece);
@@ -69,8 +76,6 @@ Block Pool::allocate(const std::shared_ptr<Account>& account, int64_t bytes) {
 }
 
 void Pool::give_back(Pieces::iterator piece) noexcept {
-  // malloc keeps small host blocks better than we would.
-  const bool keep = device_.traits().gpu != on_host || piece->bytes >= (1 << 20);
   Pieces evicted;
   {
     const platform::ProcessLock lock;
@@ -78,7 +83,7 @@ void Pool::give_back(Pieces::iterator piece) noexcept {
     const auto booked = in_use_.find(account);
     booked->second -= piece->bytes;
     if (booked->second == 0) in_use_.erase(booked);
-    if (keep && piece->data != nullptr && piece->bytes <= device_.traits().most_kept_bytes) {
+    if (piece->data != nullptr && piece->bytes <= device_.traits().most_kept_bytes) {
       kept_.splice(kept_.end(), used_, piece);
       if (account->limit > 0) evict(evicted, account, account->limit);
       evict(evicted, nullptr, device_.traits().most_kept_bytes);

@@ -1,8 +1,10 @@
 #include "core/backend/cuda/decompositions.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/backend/cuda/cusolver.hpp"
+#include "core/platform/memory.hpp"
 #include "kernels/entries.hpp"
 
 namespace towline::cuda {
@@ -36,10 +38,42 @@ Matrix borrow(Lender lend, Type type, int64_t rows, int64_t columns) {
   return Matrix::column_major(lend(rows * columns * size_of(type)), type, rows, columns);
 }
 
+// The general eigensolver works on the host too, and passes its data through this many times.
+class PinnedWorkspace : Immovable {
+ public:
+  explicit PinnedWorkspace(const CUstream& stream) : stream_(stream) {}
+  ~PinnedWorkspace() { release(); }
+
+  std::byte* reserve(int64_t bytes) {
+    if (bytes <= bytes_) return pages_;
+    release();
+    pages_ = platform::map_pages(bytes);
+    if (pages_ == nullptr) fail(TOW_ERROR_OUT_OF_MEMORY, "the host has no room for cuSOLVER");
+    bytes_ = bytes;
+    platform::withhold_from_children(pages_, bytes);
+    // If the driver refuses, they serve as ordinary memory.
+    pinned_ = api().cuMemHostRegister(pages_, bytes, 0) == CUDA_SUCCESS;
+    return pages_;
+  }
+
+ private:
+  void release() noexcept {
+    if (pages_ == nullptr) return;
+    api().cuStreamSynchronize(stream_);
+    if (pinned_) api().cuMemHostUnregister(pages_);
+    platform::unmap_pages(std::exchange(pages_, nullptr), std::exchange(bytes_, 0));
+  }
+
+  const CUstream& stream_;
+  std::byte* pages_ = nullptr;
+  int64_t bytes_ = 0;
+  bool pinned_ = false;
+};
+
 class SolverDecompositions : public Decompositions {
  public:
   explicit SolverDecompositions(const kernels::Stream& stream)
-      : stream_(stream), handle_(stream.handle) {}
+      : stream_(stream), handle_(stream.handle), pinned_(stream.handle) {}
 
   void factor_qr(Matrix a, Matrix tau, Lender lend) override {
     const cudaDataType type = data_type(a.type);
@@ -125,14 +159,11 @@ class SolverDecompositions : public Decompositions {
     size_t device_bytes = 0;
     size_t host_bytes = 0;
     handle_.check(query(handle_.get(), nullptr, arguments..., &device_bytes, &host_bytes), what);
-    const auto on_host =
-        std::make_unique_for_overwrite<std::byte[]>(host_bytes);  // NOLINT(*-arrays)
+    std::byte* const on_host = pinned_.reserve(static_cast<int64_t>(host_bytes));
     std::byte* const on_device = lend(static_cast<int64_t>(device_bytes));
     int* const info = cleared_info(lend);
     const cusolverStatus_t status = routine(handle_.get(), nullptr, arguments..., on_device,
-                                            device_bytes, on_host.get(), host_bytes, info);
-    // The host's workspace must outlive the work.
-    check_after(api().cuStreamSynchronize(stream_.handle), what);
+                                            device_bytes, on_host, host_bytes, info);
     handle_.check(status, what);
     int outcome = 0;
     call(what, api().cuMemcpyAsync, address_of(&outcome), address_of(info), sizeof outcome,
@@ -160,6 +191,7 @@ class SolverDecompositions : public Decompositions {
 
   const kernels::Stream& stream_;
   SolverHandle handle_;
+  PinnedWorkspace pinned_;
 };
 
 }  // namespace
