@@ -12,8 +12,8 @@
 namespace towline::ops {
 namespace {
 
-// Where a GPU overtakes the CPU, from host arrays. Measured on an H100 beside 16 cores.
-constexpr int64_t order_for_gpu = 512;
+// From here an H100 is about twice as fast as its host's 16 cores, on host arrays.
+constexpr int64_t order_for_gpu = 256;
 constexpr int64_t most_in_stack = 512;
 
 // Columns [begin, end) lose what columns [first, begin) of L contribute. So does the upper half of
@@ -126,7 +126,7 @@ void cholesky(Call& call, const Array& a, const Array& factor) {
   operation.reads(a);
   operation.writes(factor, a.type, {sizes.rows, sizes.rows});
   if (const SmallStack stack{a, {factor, 2}, {factor, 2}}; stack.suits(most_in_stack)) {
-    return stack.run(call, "batched cholesky", stack.reaches(order_for_gpu),
+    return stack.run(call, "batched cholesky", stack.is_large(),
                      [&](Job& job, const Run& run, Findings& findings) {
                        factor_many(job, run, half, findings);
                      });

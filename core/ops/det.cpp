@@ -7,14 +7,15 @@
 #include "core/base/scalar.hpp"
 #include "core/ops/factors.hpp"
 #include "core/ops/halves.hpp"
+#include "core/ops/lu_factor.hpp"
 #include "core/ops/operation.hpp"
 #include "core/ops/small_stack.hpp"
 
 namespace towline::ops {
 namespace {
 
-// Where a GPU overtakes the CPU, from host arrays. Measured on an H100 beside 16 cores.
-constexpr int64_t order_for_gpu = 512;
+// From here an H100 is about twice as fast as its host's 16 cores, on host arrays.
+constexpr int64_t order_for_gpu = 256;
 
 using Numbers = std::vector<std::complex<double>>;
 
@@ -35,13 +36,9 @@ Determinant of_one(Job& job, const Array& a) {
   return {a.type, fetch_entries(job, diagonals_of(alone(lu.factors.view))), lu.odd};
 }
 
-std::vector<Determinant> of_many(Job& job, const PlacedStack& a) {
-  const Stack lu = pack(job, a, Half::lower, Above::copied);
+std::vector<Determinant> of_many(const FactoredStack& made) {
+  const auto& [lu, rows, pivots, sizes] = made;
   const int64_t n = lu.first.rows;
-  auto* const on_device = job.allocate<int32_t>(n * lu.count);
-  job.queue().algebra().factor_each(lu, on_device);
-  const std::vector<int32_t> rows = fetch(job, on_device, n * lu.count);
-  const Numbers pivots = fetch_entries(job, diagonals_of(lu));
   std::vector<Determinant> found;
   found.reserve(lu.count);
   for (int64_t i = 0; i < lu.count; ++i) {
@@ -60,10 +57,12 @@ void determine(Call& call, const Array& a, const Array& first, const Optional& l
   operation.writes(logarithms, real_of(a.type), {});
   const SmallStack stack{a, {first, 0}, {logarithms ? *logarithms : first, 0}};
   if (stack.suits(Algebra::widest_in_each)) {
-    return stack.run(call, "batched lu", stack.reaches(order_for_gpu),
+    return stack.run(call, "batched lu", stack.is_large(),
                      [&](Job& job, const Run& run, Findings& /*findings*/) {
-                       write(job, of_many(job, run.a), run.x.array(),
-                             logarithms ? Optional(run.b.array()) : std::nullopt);
+                       factor_small(job, run.a, false, [&](Job& holder, const FactoredStack& made) {
+                         write(holder, of_many(made), run.x.array(),
+                               logarithms ? Optional(run.b.array()) : std::nullopt);
+                       });
                      });
   }
   operation.run(sizes.reach(order_for_gpu), [&](Job& job, const Item& item) {

@@ -1,7 +1,9 @@
 #include "core/ops/lu_factor.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/base/scalar.hpp"
 #include "core/ops/factors.hpp"
 #include "core/ops/halves.hpp"
 #include "core/ops/operation.hpp"
@@ -10,8 +12,8 @@
 namespace towline::ops {
 namespace {
 
-// Where a GPU overtakes the CPU, from host arrays. Measured on an H100 beside 16 cores.
-constexpr int64_t order_for_gpu = 512;
+// From here an H100 is about twice as fast as its host's 16 cores, on host arrays.
+constexpr int64_t order_for_gpu = 256;
 
 // From 1, or 0 if there is none.
 int64_t first_zero(std::span<const std::complex<double>> pivots) {
@@ -26,7 +28,6 @@ void factor_one(Job& job, const Array& a, const Array& lu, const Array& pivots) 
   const int64_t k = std::ssize(made.pivots);
   call.outcome.failed_pivot =
       first_zero(fetch_entries(job, diagonals_of(alone(factors.block(0, 0, k, k)))));
-  call.input_spent |= lu.extent().overlaps(a.extent());
   store_pivots(job, made.pivots, 0, pivots);
   store(job, factors, lu);
   if (call.outcome.failed_pivot > 0) {
@@ -34,17 +35,11 @@ void factor_one(Job& job, const Array& a, const Array& lu, const Array& pivots) 
   }
 }
 
-void factor_many(Job& job, const Run& run, Findings& findings) {
+void deliver_many(Job& job, const FactoredStack& made, const Run& run, Findings& findings) {
   const Call& call = job.call();
-  const Stack lu = pack(job, run.a, Half::lower, Above::copied);
+  const auto& [lu, rows, pivots, sizes] = made;
   const int64_t n = lu.first.rows;
-  std::vector<ColumnSize> sizes;
-  if (call.check)
-    sizes = measure(job, Matrix::column_major(lu.first.data, lu.first.type, n * n, lu.count));
-  auto* const rows = job.allocate<int32_t>(n * lu.count);
-  job.queue().algebra().factor_each(lu, rows);
-  store_pivots(job, fetch(job, rows, n * lu.count), 1, run.b.array());
-  const std::vector<std::complex<double>> pivots = fetch_entries(job, diagonals_of(lu));
+  store_pivots(job, rows, 1, run.b.array());
   unpack(job, lu, run.x, Half::lower, Above::copied);
   for (int64_t i = 0; i < lu.count; ++i) {
     if (const int64_t place = call.check ? sizes[i].first_not_finite : -1; place >= 0) {
@@ -58,6 +53,30 @@ void factor_many(Job& job, const Run& run, Findings& findings) {
 }
 
 }  // namespace
+
+void factor_small(Job& job, const PlacedStack& a, bool measured,
+                  FunctionRef<void(Job&, const FactoredStack&)> use) {
+  FactoredStack made{pack(job, a, Half::lower, Above::copied), {}, {}, {}};
+  const Matrix& first = made.lu.first;
+  const int64_t n = first.rows;
+  const int64_t count = made.lu.count;
+  if (measured)
+    made.sizes = measure(job, Matrix::column_major(first.data, first.type, n * n, count));
+  auto* const rows = job.allocate<int32_t>(n * count);
+  job.queue().algebra().factor_each(made.lu, rows);
+  made.rows = fetch(job, rows, n * count);
+  made.pivots = fetch_entries(job, diagonals_of(made.lu));
+
+  // cuBLAS leaves the factors unfinished after a zero pivot, and promises nothing of a pivot whose
+  // square is out of range.
+  const double least = std::sqrt(smallest_normal_of(first.type));
+  const auto is_ordinary = [&](std::complex<double> pivot) {
+    return magnitude(pivot) > 2 * least && magnitude(pivot) * least < 1;
+  };
+  if (job.gpu() == on_host || std::ranges::all_of(made.pivots, is_ordinary)) return use(job, made);
+  Job host(job.call(), Station::cpu());
+  factor_small(host, a, measured, use);
+}
 
 void check_pivot_type(const Array& pivots) {
   if (!is_floating(pivots.type)) return;
@@ -98,8 +117,11 @@ void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots)
   operation.writes(pivots, pivots.type, {sizes.least()});
   if (const SmallStack stack{a, {lu, 2}, {pivots, 1}}; stack.suits(Algebra::widest_in_each)) {
     return stack.run(
-        call, "batched lu", stack.reaches(order_for_gpu),
-        [](Job& job, const Run& run, Findings& findings) { factor_many(job, run, findings); });
+        call, "batched lu", stack.is_large(), [](Job& job, const Run& run, Findings& findings) {
+          factor_small(job, run.a, job.call().check, [&](Job& holder, const FactoredStack& made) {
+            deliver_many(holder, made, run, findings);
+          });
+        });
   }
   operation.run(sizes.reach(order_for_gpu), [&](Job& job, const Item& item) {
     factor_one(job, item[a], item[lu], item[pivots]);

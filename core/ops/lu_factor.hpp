@@ -1,11 +1,26 @@
 // LU factors in LAPACK's layout.
 #pragma once
 
-#include "core/runtime/job.hpp"
+#include <complex>
+
+#include "core/base/function_ref.hpp"
+#include "core/ops/batch.hpp"
 
 namespace towline::ops {
 
 void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots);
+
+// Small square matrices, factored in a job's memory.
+struct FactoredStack {
+  Stack lu;
+  std::vector<int32_t> rows;  // each one's interchanges, from 1
+  std::vector<std::complex<double>> pivots;
+  std::vector<ColumnSize> sizes;  // of each whole matrix as one column, if `measured`
+};
+
+// Calls `use` with the factors and the job that holds them, which may be another.
+void factor_small(Job& job, const PlacedStack& a, bool measured,
+                  FunctionRef<void(Job&, const FactoredStack&)> use);
 
 // Fails unless the array is of integers.
 void check_pivot_type(const Array& pivots);

@@ -68,10 +68,12 @@ bool SmallStack::suits(int64_t most_order) const {
          is_harmless(b.array);
 }
 
-bool SmallStack::reaches(int64_t order) const {
-  constexpr int64_t smallest = 16;  // below it, moving a matrix costs more than the CPU's work
+// On host arrays, an H100 draws level with its host's 16 cores at about these sizes.
+bool SmallStack::is_large() const {
+  constexpr int64_t smallest = 32;
+  constexpr int64_t least_work = 1 << 26;  // the count times the cube of the order
   const int64_t n = a.shape[a.rank - 1];
-  return n >= smallest && a.count() >= order * order * order / n;
+  return n >= smallest && a.count() >= least_work / n;
 }
 
 void SmallStack::run(Call& call, const char* method, bool large,
@@ -90,7 +92,10 @@ void SmallStack::run(Call& call, const char* method, bool large,
     // The CPU's pieces stay in its cache. On a GPU a matrix is held up to three times.
     const int64_t room =
         job.gpu() == on_host ? 256 << 10 : call.room(int64_t{96} * lanes << 20) / lanes / 3;
-    const int64_t most = std::max<int64_t>(room / Stacked{a, 2}.first().bytes(), 1);
+    // The host reads every pivot, and does that for one piece while the device has another.
+    constexpr int64_t most_pivots = 1 << 16;
+    const Matrix first = Stacked{a, 2}.first();
+    const int64_t most = std::clamp<int64_t>(room / first.bytes(), 1, most_pivots / first.rows);
     run_pieces(call, lanes, runs.count_pieces(most), [&](Call& part, int64_t index) {
       Job own(part, *stations[index % stations.size()]);
       work(own, runs.piece(most, index), findings);

@@ -29,8 +29,8 @@ inline Stack transposed(Stack stack) {
 struct SmallStack {
   // Whether there are several matrices, up to this order, and no output lands on another's input.
   bool suits(int64_t most_order) const;
-  // Whether they gain from a GPU, as one matrix of this order does.
-  bool reaches(int64_t order) const;
+  // Whether they gain from a GPU.
+  bool is_large() const;
   void run(Call& call, const char* method, bool large,
            FunctionRef<void(Job&, const Run&, Findings&)> work) const;
 

@@ -10,10 +10,10 @@
 namespace towline::ops {
 namespace {
 
-// Measured on an H100 beside 16 cores, from host arrays.
+// From here an H100 is about twice as fast as its host's 16 cores, on host arrays.
 bool gains_from_a_gpu(int64_t order, int64_t columns) {
-  constexpr int64_t order_for_one_column = 2048;
-  constexpr int64_t order_for_as_many = 512;
+  constexpr int64_t order_for_one_column = 1024;
+  constexpr int64_t order_for_as_many = 256;
   constexpr int64_t smallest = 128;  // below it, moving a column costs more than solving it
   return order >= order_for_one_column ||
          (order >= smallest &&

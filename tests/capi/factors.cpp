@@ -48,6 +48,26 @@ TEST_ON_EACH_DEVICE("one bad matrix does not end a stack of factors", "[factors]
   check_stack(device, dtype, GENERATE(3, 34), layout);
 }
 
+TEST_ON_EACH_DEVICE("a stack's LU factors are complete, with a zero pivot or without",
+                    "[factors]") {
+  const int64_t n = GENERATE(7, 40);
+  const Array all(each_type(), n, 2 * n, each_order());
+  const Array results(all.dtype, n, 2 * n);
+  fill_random(all, 2);
+  const bool singular = GENERATE(false, true);
+  for (int64_t i = 0; singular && i < n; ++i) set(all, i, n + 2, 0);
+  const tow_array a = side_by_side(all);
+  const tow_array lu = side_by_side(results);
+  std::vector<int64_t> pivots(2 * n);
+  const tow_array rows = tow_matrix(pivots.data(), TOW_INT64, 2, n, TOW_ROW_MAJOR);
+  Call call(device);
+  call.index_base = 1;
+  CHECK(gives(tow_lu_factor(nullptr, &a, &lu, &rows, &call),
+              singular ? TOW_WARNING_SINGULAR : TOW_OK));
+  CHECK(is_lu_of(block(all, 0, n, n, n), block(results, 0, n, n, n),
+                 {pivots.begin() + n, pivots.end()}));
+}
+
 TEST_ON_EACH_DEVICE("the report names the pivot that failed", "[factors]") {
   const System system(each_type(), 2, kVector);
   fill(system.a, {1, 2, 2, 4});

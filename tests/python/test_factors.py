@@ -190,6 +190,23 @@ def test_a_determinant_does_not_leave_the_range_on_the_way(device):
     assert tw.det(M, device=device) == 8
 
 
+@pytest.mark.parametrize("stack", [(), (3,)])
+@pytest.mark.parametrize("n", [5, 40])
+@pytest.mark.parametrize("power", [-0.8, -0.4, 0.4, 0.8])
+def test_the_scale_of_a_matrix_does_not_matter(device, dtype, stack, n, power):
+    exponent = 2 * int(power * np.finfo(dtype).maxexp / 2)
+    a = positive_definite(stack, n, dtype)
+    scaled, close = a * 2.0**exponent, 100 * np.finfo(dtype).eps
+    sign, logarithm = tw.slogdet(scaled, device=device)
+    np.testing.assert_allclose(sign, 1, close)
+    expected = np.linalg.slogdet(wide(a))[1] + n * exponent * np.log(2)
+    np.testing.assert_allclose(logarithm, expected, close / 20)
+    lower = tw.cholesky(scaled, device=device) * 2.0 ** (-exponent // 2)
+    assert_product(lower, adjoint(lower), a)
+    for one, inverse in each(a, tw.inv(scaled, device=device) * 2.0**exponent):
+        assert_solves(one, np.eye(n), inverse)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_large_matrices_take_several_panels(device, dtype, order):
     n = 530 if device == "cpu" else 2300
@@ -229,3 +246,17 @@ def test_device_arrays_give_device_arrays(device, dtype, shape, n):
         assert isinstance(ours, tw.DeviceArray)
         close = 1000 * np.finfo(dtype).eps
         np.testing.assert_allclose(ours.numpy(), theirs, rtol=close, atol=close)
+
+
+@pytest.mark.gpu
+@pytest.mark.large
+def test_a_cholesky_factor_past_two_billion_elements():
+    n = 46400
+    a = np.zeros((n, n), np.float32)
+    np.fill_diagonal(a, 4)
+    a[-1, [0, -2, -1]] = 2, 4, 14
+    factor = tw.cholesky(a, device="cuda")
+    assert (factor.diagonal()[:-1] == 2).all()
+    assert factor[-1, [0, -2, -1]].tolist() == [1, 2, 3]
+    assert np.count_nonzero(factor[-2:]) == 4
+    tw.release_memory()

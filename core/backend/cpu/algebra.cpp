@@ -39,6 +39,29 @@ void cholesky_square(Matrix a) {
   }
 }
 
+// OpenBLAS takes a lock for each call, which costs far more than so small a matrix.
+constexpr int64_t most_in_own_lu = 32;
+
+template <class T>
+void lu_square(Matrix a, int32_t* pivots) {
+  const int64_t n = a.columns;
+  for (int64_t k = 0; k < n; ++k) {
+    T* const column = a.as<T>(0, k);
+    const int64_t row = std::ranges::max_element(column + k, column + n, {}, magnitude<T>) - column;
+    pivots[k] = static_cast<int32_t>(row);
+    const T pivot = column[row];
+    if (pivot == T{}) continue;
+    for (int64_t j = 0; j < n; ++j) std::swap(*a.as<T>(k, j), *a.as<T>(row, j));
+    for (int64_t i = k + 1; i < n; ++i) column[i] /= pivot;
+    for (int64_t j = k + 1; j < n; ++j) {
+      T* const later = a.as<T>(0, j);
+      const T factor = conjugate(later[k]);
+#pragma omp simd
+      for (int64_t i = k + 1; i < n; ++i) later[i] -= times_conjugate(column[i], factor);
+    }
+  }
+}
+
 // Columns [begin, end), in tiles, since the source may lie across them.
 template <class T>
 void copy_lower_columns(Matrix source, Matrix destination, Above above, int64_t begin,
@@ -200,7 +223,10 @@ void CpuAlgebra::cholesky_leaves(Stack a) {
 
 void CpuAlgebra::factor_each(Stack a, int32_t* pivots) {
   const int64_t n = a.first.rows;
-  for (int64_t i = 0; i < a.count; ++i) blas::getrf(a[i], pivots + i * n);
+  dispatch(a.first.type, [&]<class T>(T) {
+    const auto factor = n <= most_in_own_lu ? lu_square<T> : blas::getrf;
+    for (int64_t i = 0; i < a.count; ++i) factor(a[i], pivots + i * n);
+  });
   for (int64_t k = 0; k < a.count * n; ++k) ++pivots[k];
 }
 
