@@ -179,6 +179,191 @@ module towline_c
       type(c_ptr), value :: lu
     end function c_tow_factorization_release
 
+    integer(c_int32_t) function c_tow_factorization_inv(lu, inverse, options) &
+        bind(c, name="tow_factorization_inv")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+      type(tow_array), target, intent(in) :: inverse
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_inv
+
+    integer(c_int32_t) function c_tow_factorization_export(lu, factors, pivots, options) &
+        bind(c, name="tow_factorization_export")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+      type(tow_array), target, intent(in) :: factors
+      type(tow_array), target, optional, intent(in) :: pivots
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_export
+
+    integer(c_int32_t) function c_tow_factorization_import(context, factors, pivots, lu, options) &
+        bind(c, name="tow_factorization_import")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: factors
+      type(tow_array), target, optional, intent(in) :: pivots
+      type(c_ptr), intent(out) :: lu
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_import
+
+    integer(c_int32_t) function c_tow_solve_triangular(context, transpose, a, b, x, options) &
+        bind(c, name="tow_solve_triangular")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: transpose
+      type(tow_array), target, intent(in) :: a, b, x
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_solve_triangular
+
+    integer(c_int32_t) function c_tow_matmul(context, transpose_a, transpose_b, alpha, a, b, &
+        beta, c, options) bind(c, name="tow_matmul")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: transpose_a, transpose_b
+      type(tow_array), target, intent(in) :: a, b, c
+      type(tow_array), target, optional, intent(in) :: alpha, beta
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_matmul
+
+    integer(c_int32_t) function c_tow_inv(context, a, inverse, options) bind(c, name="tow_inv")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, inverse
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_inv
+
+    integer(c_int32_t) function c_tow_det(context, a, det, options) bind(c, name="tow_det")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, det
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_det
+
+    integer(c_int32_t) function c_tow_slogdet(context, a, sign, logabsdet, options) &
+        bind(c, name="tow_slogdet")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, sign, logabsdet
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_slogdet
+
+    integer(c_int32_t) function c_tow_lu_factor(context, a, factors, pivots, options) &
+        bind(c, name="tow_lu_factor")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, factors, pivots
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_lu_factor
+
+    integer(c_int32_t) function c_tow_cholesky(context, a, factor, options) &
+        bind(c, name="tow_cholesky")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, factor
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_cholesky
+
+    integer(c_int32_t) function c_tow_qr(context, a, q, r, options) bind(c, name="tow_qr")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, r
+      type(tow_array), target, optional, intent(in) :: q
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_qr
+
+    integer(c_int32_t) function c_tow_qr_reflectors(context, a, reflectors, tau, options) &
+        bind(c, name="tow_qr_reflectors")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, reflectors, tau
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_qr_reflectors
+
+    integer(c_int32_t) function c_tow_lstsq(context, a, b, cutoff, x, residuals, rank, s, options) &
+        bind(c, name="tow_lstsq")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, b, x
+      type(tow_array), target, optional, intent(in) :: cutoff, residuals, rank, s
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_lstsq
+
+    integer(c_int32_t) function c_tow_eigh(context, a, b, w, v, options) bind(c, name="tow_eigh")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, w, v
+      type(tow_array), target, optional, intent(in) :: b
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_eigh
+
+    integer(c_int32_t) function c_tow_eigvalsh(context, a, b, w, options) &
+        bind(c, name="tow_eigvalsh")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, w
+      type(tow_array), target, optional, intent(in) :: b
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_eigvalsh
+
+    integer(c_int32_t) function c_tow_eig(context, a, w, v, options) bind(c, name="tow_eig")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, w, v
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_eig
+
+    integer(c_int32_t) function c_tow_eigvals(context, a, w, options) bind(c, name="tow_eigvals")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, w
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_eigvals
+
+    integer(c_int32_t) function c_tow_svd(context, a, u, s, vh, options) bind(c, name="tow_svd")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, s
+      type(tow_array), target, optional, intent(in) :: u, vh
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_svd
+
+    integer(c_int32_t) function c_tow_pinv(context, a, cutoff, inverse, options) &
+        bind(c, name="tow_pinv")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, inverse
+      type(tow_array), target, optional, intent(in) :: cutoff
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_pinv
+
+    integer(c_int32_t) function c_tow_cond(context, a, norm, cond, options) bind(c, name="tow_cond")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: norm
+      type(tow_array), target, intent(in) :: a, cond
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_cond
+
     integer(c_int32_t) function c_tow_evaluate(context, formula, count, names, result, options) &
         bind(c, name="tow_evaluate")
       import

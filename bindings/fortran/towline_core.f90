@@ -1,4 +1,4 @@
-! The calls that do not depend on an element type. Private to the towline module.
+! Statuses, options, views, memory and contexts. Private to the towline module.
 !
 ! No procedure here calls a function of deferred length: gfortran keeps that length in a static
 ! variable, which threads would share.
@@ -10,14 +10,12 @@ module towline_core
   implicit none (type, external)
   public
 
+  ! What a stack holds, as the number of axes that each member has.
+  integer(c_int32_t), parameter :: numbers = 0, vectors = 1, matrices = 2
+
   type :: tow_context
     type(c_ptr), private :: handle = c_null_ptr
   end type tow_context
-
-  type :: tow_factorization
-    type(c_ptr), private :: handle = c_null_ptr
-    integer(c_int32_t), private :: rank = 2  ! of the array that was factored
-  end type tow_factorization
 
   type :: tow_report
     integer :: status = 0, refinement_steps = 0
@@ -59,17 +57,8 @@ module towline_core
     character(len=:), allocatable :: refusal  ! allocated if the call must not be made
   end type request
 
-  interface tow_solve
-    module procedure solve_arrays, solve_lu_arrays
-  end interface tow_solve
-  interface tow_factor
-    module procedure factor_array
-  end interface tow_factor
-  interface tow_rcond
-    module procedure rcond_float32, rcond_float64, rcond_into, rconds_float32, rconds_float64
-  end interface tow_rcond
   interface tow_release
-    module procedure release_factorization, release_context
+    module procedure release_context
   end interface tow_release
   interface tow_allocate
     module procedure allocate_array
@@ -145,10 +134,15 @@ contains
     self%refusal = argument // ' is "' // trim(word) // '", but must be one of' // list(2:)
   end subroutine choose
 
-  subroutine prepare(self, context, device, precision, overwrite_a, check, stream, progress, status)
+  type(c_tow_options) function defaults() result(options)
+    options = c_tow_options(size=int(c_sizeof(options), c_int32_t))
+  end function defaults
+
+  subroutine prepare(self, context, device, precision, overwrite_a, check, stream, progress, &
+      status, assume_a, triangle)
     type(request), target, intent(inout) :: self
     type(tow_context), optional, intent(in) :: context
-    character(len=*), optional, intent(in) :: device, precision, check
+    character(len=*), optional, intent(in) :: device, precision, check, assume_a, triangle
     logical, optional, intent(in) :: overwrite_a
     integer(c_intptr_t), optional, intent(in) :: stream
     procedure(tow_progress), optional :: progress
@@ -170,9 +164,12 @@ contains
     self%options%precision = choice
     call choose(self, "check", check, ["full", "none"], choice)
     self%options%check = choice
-    if (present(overwrite_a)) then
-      if (overwrite_a) self%options%flags = tow_overwrite_a
-    end if
+    call choose(self, "assume_a", assume_a, [character(len=17) :: "general", "positive definite", &
+      "symmetric", "hermitian", "gen", "pos", "sym", "her"], choice)
+    self%options%assume_a = mod(choice, 4_c_int32_t)
+    call choose(self, "triangle", triangle, ["lower", "upper"], choice)
+    if (present(triangle)) self%options%triangle = choice + tow_triangle_lower
+    call set_flag(self, tow_overwrite_a, overwrite_a)
     if (present(stream)) self%options%stream = transfer(stream, c_null_ptr)
     if (present(progress)) then
       self%progress => progress
@@ -180,6 +177,14 @@ contains
       self%options%progress_data = c_loc(self)
     end if
   end subroutine prepare
+
+  subroutine set_flag(self, flag, wanted)
+    type(request), intent(inout) :: self
+    integer(c_int32_t), intent(in) :: flag
+    logical, optional, intent(in) :: wanted
+    if (.not. present(wanted)) return
+    if (wanted) self%options%flags = ior(self%options%flags, flag)
+  end subroutine set_flag
 
   logical function refused(self, operation, stat, errmsg)
     type(request), intent(in) :: self
@@ -266,122 +271,26 @@ contains
     end associate
   end function stack_first
 
+  ! For an array that may be left out. Passed on unallocated, `moved` is absent too.
+  subroutine move_stack(array, core, moved)
+    type(tow_array), target, optional, intent(in) :: array
+    integer(c_int32_t), intent(in) :: core
+    type(tow_array), allocatable, intent(out) :: moved
+    if (present(array)) moved = stack_first(array, core)
+  end subroutine move_stack
+
+  integer(c_int32_t) function axes_of_sides(b, rank)
+    type(tow_array), intent(in) :: b
+    integer(c_int32_t), intent(in) :: rank
+    axes_of_sides = merge(vectors, matrices, b%rank == 1 .or. b%rank == rank - 1)
+  end function axes_of_sides
+
   ! For b or x, beside an a of this rank.
   type(tow_array) function sides(array, b, rank)
     type(tow_array), intent(in) :: array, b
     integer(c_int32_t), intent(in) :: rank
-    sides = stack_first(array, merge(1_c_int32_t, 2_c_int32_t, b%rank == 1 .or. b%rank == rank - 1))
+    sides = stack_first(array, axes_of_sides(b, rank))
   end function sides
-
-  ! ---- Solving ----
-
-  subroutine solve_arrays(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-      stream, progress, status)
-    type(tow_array), target, intent(in) :: a, b, x
-    include "towline_options.inc"
-    logical, optional, intent(in) :: overwrite_a
-    integer(c_int32_t), target, optional, intent(inout) :: status(:)
-    type(request), target :: self
-    call prepare(self, context, device, precision, overwrite_a, check, stream, progress, status)
-    if (refused(self, "solve", stat, errmsg)) return
-    call finish(c_tow_solve(self%context, stack_first(a, 2_c_int32_t), sides(b, b, a%rank), &
-      sides(x, b, a%rank), self%options), stat, errmsg)
-  end subroutine solve_arrays
-
-  subroutine factor_array(a, lu, stat, errmsg, context, device, precision, overwrite_a, check, &
-      stream, progress, status)
-    type(tow_array), target, intent(in) :: a
-    type(tow_factorization), intent(out) :: lu
-    include "towline_options.inc"
-    logical, optional, intent(in) :: overwrite_a
-    integer(c_int32_t), target, optional, intent(inout) :: status(:)
-    type(request), target :: self
-    call prepare(self, context, device, precision, overwrite_a, check, stream, progress, status)
-    if (refused(self, "factor", stat, errmsg)) return
-    lu%rank = a%rank
-    call finish(c_tow_factor(self%context, stack_first(a, 2_c_int32_t), lu%handle, self%options), &
-      stat, errmsg)
-  end subroutine factor_array
-
-  subroutine solve_lu_arrays(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
-    type(tow_factorization), intent(in) :: lu
-    type(tow_array), target, intent(in) :: b, x
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    character(len=*), optional, intent(in) :: trans, check
-    integer(c_intptr_t), optional, intent(in) :: stream
-    procedure(tow_progress), optional :: progress
-    integer(c_int32_t), target, optional, intent(inout) :: status(:)
-    type(request), target :: self
-    integer(c_int32_t) :: op
-    call prepare(self, check=check, stream=stream, progress=progress, status=status)
-    call choose(self, "trans", trans, ["N", "T", "C"], op)
-    if (refused(self, "solve", stat, errmsg)) return
-    call finish(c_tow_factorization_solve(lu%handle, op, sides(b, b, lu%rank), &
-      sides(x, b, lu%rank), self%options), stat, errmsg)
-  end subroutine solve_lu_arrays
-
-  subroutine rcond_into(lu, rcond, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    type(tow_array), target, intent(in) :: rcond
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_factorization_rcond(lu%handle, stack_first(rcond, 0_c_int32_t), defaults()), &
-      stat, errmsg)
-  end subroutine rcond_into
-
-  subroutine rcond_float64(lu, rcond, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    real(c_double), target, intent(inout) :: rcond
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call rcond_into(lu, scalar(c_loc(rcond), tow_float64), stat, errmsg)
-  end subroutine rcond_float64
-
-  subroutine rcond_float32(lu, rcond, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    real(c_float), target, intent(inout) :: rcond
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call rcond_into(lu, scalar(c_loc(rcond), tow_float32), stat, errmsg)
-  end subroutine rcond_float32
-
-  subroutine rconds_float32(lu, rcond, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    real(c_float), target, contiguous, intent(inout) :: rcond(:)
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call rcond_into(lu, c_tow_vector(c_loc(rcond), tow_float32, size(rcond, kind=c_int64_t)), &
-      stat, errmsg)
-  end subroutine rconds_float32
-
-  subroutine rconds_float64(lu, rcond, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    real(c_double), target, contiguous, intent(inout) :: rcond(:)
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call rcond_into(lu, c_tow_vector(c_loc(rcond), tow_float64, size(rcond, kind=c_int64_t)), &
-      stat, errmsg)
-  end subroutine rconds_float64
-
-  subroutine slogdet_into(lu, sign, logabsdet, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    type(tow_array), target, intent(in) :: sign, logabsdet
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_factorization_slogdet(lu%handle, sign, logabsdet, defaults()), stat, errmsg)
-  end subroutine slogdet_into
-
-  type(c_tow_options) function defaults() result(options)
-    options = c_tow_options(size=int(c_sizeof(options), c_int32_t))
-  end function defaults
-
-  subroutine release_factorization(lu, stat, errmsg)
-    type(tow_factorization), intent(in) :: lu
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_factorization_release(lu%handle), stat, errmsg)
-  end subroutine release_factorization
 
   ! ---- Memory ----
 

@@ -1,16 +1,11 @@
 ! The procedures that take Fortran arrays. The including module sets wp and dtype, and its implicit
 ! statement gives the element type to every argument that has no type here.
 !
-! Each passes views of its arguments to towline_core. They are targets of assumed shape, so a view
-! describes the caller's own memory, sections included, and lasts until the procedure returns.
+! Each passes views of its arguments on. They are targets of assumed shape, so a view describes
+! the caller's own memory, sections included, and lasts until the procedure returns.
 private
 public :: tow_solve, tow_factor, tow_slogdet, tow_allocate, tow_free, tow_pin, tow_unpin, tow_copy
 
-integer(c_int32_t), parameter :: part = merge(tow_float32, tow_float64, wp == c_float)
-
-interface view
-  module procedure view_1, view_2, view_3
-end interface view
 interface tow_solve
   module procedure solve_1, solve_2, solve_array_1, solve_array_2, solve_lu_1, solve_lu_2
   module procedure solve_stack_2, solve_stack_3, solve_one_3, solve_lu_3
@@ -34,65 +29,35 @@ interface tow_unpin
   module procedure unpin_1, unpin_2, unpin_3
 end interface tow_unpin
 interface tow_copy
-  module procedure copy_from_1, copy_from_2, copy_to_1, copy_to_2
+  module procedure copy_from_1, copy_from_2, copy_from_3, copy_to_1, copy_to_2, copy_to_3
 end interface tow_copy
 
 contains
 
-type(tow_array) function view_1(a) result(array)
-  target :: a(:)
-  intent(in) :: a
-  array = shaped(dtype, shape(a, c_int64_t))
-  if (size(a, kind=c_int64_t) == 0) return
-  array%data = c_loc(a(1))
-  if (array%shape(1) > 1) array%strides(1) = offset(array, c_loc(a(2)))
-end function view_1
-
-type(tow_array) function view_2(a) result(array)
-  target :: a(:, :)
-  intent(in) :: a
-  array = shaped(dtype, shape(a, c_int64_t))
-  if (size(a, kind=c_int64_t) == 0) return
-  array%data = c_loc(a(1, 1))
-  if (array%shape(1) > 1) array%strides(1) = offset(array, c_loc(a(2, 1)))
-  if (array%shape(2) > 1) array%strides(2) = offset(array, c_loc(a(1, 2)))
-end function view_2
-
-type(tow_array) function view_3(a) result(array)
-  target :: a(:, :, :)
-  intent(in) :: a
-  array = shaped(dtype, shape(a, c_int64_t))
-  if (size(a, kind=c_int64_t) == 0) return
-  array%data = c_loc(a(1, 1, 1))
-  if (array%shape(1) > 1) array%strides(1) = offset(array, c_loc(a(2, 1, 1)))
-  if (array%shape(2) > 1) array%strides(2) = offset(array, c_loc(a(1, 2, 1)))
-  if (array%shape(3) > 1) array%strides(3) = offset(array, c_loc(a(1, 1, 2)))
-end function view_3
-
-subroutine solve_1(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress)
+subroutine solve_1(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, stream, &
+    progress, assume_a, triangle)
   target :: a(:, :), b(:), x(:)
   intent(in) :: a, b
   intent(inout) :: x
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
-  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, &
+    overwrite_a, check, stream, progress, assume_a=assume_a, triangle=triangle)
 end subroutine solve_1
 
-subroutine solve_2(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress)
+subroutine solve_2(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, stream, &
+    progress, assume_a, triangle)
   target :: a(:, :), b(:, :), x(:, :)
   intent(in) :: a, b
   intent(inout) :: x
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
-  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, &
+    overwrite_a, check, stream, progress, assume_a=assume_a, triangle=triangle)
 end subroutine solve_2
 
 subroutine solve_array_1(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress)
+    stream, progress, assume_a, triangle)
   type(tow_array), target :: a
   target :: b(:), x(:)
   intent(in) :: a, b
@@ -100,11 +65,11 @@ subroutine solve_array_1(a, b, x, stat, errmsg, context, device, precision, over
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
   call tow_solve(a, view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress)
+    check, stream, progress, assume_a=assume_a, triangle=triangle)
 end subroutine solve_array_1
 
 subroutine solve_array_2(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress)
+    stream, progress, assume_a, triangle)
   type(tow_array), target :: a
   target :: b(:, :), x(:, :)
   intent(in) :: a, b
@@ -112,17 +77,18 @@ subroutine solve_array_2(a, b, x, stat, errmsg, context, device, precision, over
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
   call tow_solve(a, view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress)
+    check, stream, progress, assume_a=assume_a, triangle=triangle)
 end subroutine solve_array_2
 
 ! Without overwrite_a: the factorization could borrow a, which may be the compiler's temporary.
-subroutine factor(a, lu, stat, errmsg, context, device, precision, check, stream, progress)
+subroutine factor(a, lu, stat, errmsg, context, device, precision, check, stream, progress, &
+    assume_a, triangle)
   target :: a(:, :)
   intent(in) :: a
   type(tow_factorization), intent(out) :: lu
   include "towline_options.inc"
   call tow_factor(view(a), lu, stat, errmsg, context, device, precision, .false., check, stream, &
-    progress)
+    progress, assume_a=assume_a, triangle=triangle)
 end subroutine factor
 
 subroutine solve_lu_1(lu, b, x, stat, errmsg, trans, check, stream, progress)
@@ -159,56 +125,56 @@ subroutine slogdet(lu, sign, logabsdet, stat, errmsg)
   real(wp), target, intent(inout) :: logabsdet
   integer, optional, intent(out) :: stat
   character(len=*), optional, intent(inout) :: errmsg
-  call slogdet_into(lu, scalar(c_loc(sign), dtype), scalar(c_loc(logabsdet), part), stat, errmsg)
+  call tow_slogdet(lu, view(sign), view(logabsdet), stat, errmsg)
 end subroutine slogdet
 
 ! Stacks, whose last axis counts the systems.
 
 subroutine solve_stack_2(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress, status)
+    stream, progress, status, assume_a, triangle)
   target :: a(:, :, :), b(:, :), x(:, :)
   intent(in) :: a, b
   intent(inout) :: x
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
-  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress, status)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, &
+    overwrite_a, check, stream, progress, status, assume_a, triangle)
 end subroutine solve_stack_2
 
 subroutine solve_stack_3(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress, status)
+    stream, progress, status, assume_a, triangle)
   target :: a(:, :, :), b(:, :, :), x(:, :, :)
   intent(in) :: a, b
   intent(inout) :: x
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
-  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress, status)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, &
+    overwrite_a, check, stream, progress, status, assume_a, triangle)
 end subroutine solve_stack_3
 
 subroutine solve_one_3(a, b, x, stat, errmsg, context, device, precision, overwrite_a, check, &
-    stream, progress, status)
+    stream, progress, status, assume_a, triangle)
   target :: a(:, :), b(:, :, :), x(:, :, :)
   intent(in) :: a, b
   intent(inout) :: x
   include "towline_options.inc"
   logical, optional, intent(in) :: overwrite_a
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
-  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, overwrite_a, &
-    check, stream, progress, status)
+  call tow_solve(view(a), view(b), view(x), stat, errmsg, context, device, precision, &
+    overwrite_a, check, stream, progress, status, assume_a, triangle)
 end subroutine solve_one_3
 
-subroutine factor_stack(a, lu, stat, errmsg, context, device, precision, check, stream, &
-    progress, status)
+subroutine factor_stack(a, lu, stat, errmsg, context, device, precision, check, stream, progress, &
+    status, assume_a, triangle)
   target :: a(:, :, :)
   intent(in) :: a
   type(tow_factorization), intent(out) :: lu
   include "towline_options.inc"
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
   call tow_factor(view(a), lu, stat, errmsg, context, device, precision, .false., check, stream, &
-    progress, status)
+    progress, status, assume_a, triangle)
 end subroutine factor_stack
 
 subroutine solve_lu_3(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
@@ -229,11 +195,10 @@ subroutine slogdet_stack(lu, sign, logabsdet, stat, errmsg)
   type(tow_factorization), intent(in) :: lu
   target :: sign(:)
   intent(inout) :: sign
-  real(wp), target, contiguous, intent(inout) :: logabsdet(:)
+  real(wp), target, intent(inout) :: logabsdet(:)
   integer, optional, intent(out) :: stat
   character(len=*), optional, intent(inout) :: errmsg
-  call slogdet_into(lu, view(sign), &
-    c_tow_vector(c_loc(logabsdet), part, size(logabsdet, kind=c_int64_t)), stat, errmsg)
+  call tow_slogdet(lu, view(sign), view(logabsdet), stat, errmsg)
 end subroutine slogdet_stack
 
 subroutine allocate_1(array, shape, stat, errmsg, context, device, memory)
@@ -382,6 +347,17 @@ subroutine copy_from_2(source, destination, stat, errmsg, context, stream)
   call tow_copy(view(source), destination, stat, errmsg, context, stream)
 end subroutine copy_from_2
 
+subroutine copy_from_3(source, destination, stat, errmsg, context, stream)
+  target :: source(:, :, :)
+  intent(in) :: source
+  type(tow_array), target, intent(in) :: destination
+  integer, optional, intent(out) :: stat
+  character(len=*), optional, intent(inout) :: errmsg
+  type(tow_context), optional, intent(in) :: context
+  integer(c_intptr_t), optional, intent(in) :: stream
+  call tow_copy(view(source), destination, stat, errmsg, context, stream)
+end subroutine copy_from_3
+
 subroutine copy_to_1(source, destination, stat, errmsg, context, stream)
   target :: destination(:)
   intent(inout) :: destination
@@ -403,3 +379,14 @@ subroutine copy_to_2(source, destination, stat, errmsg, context, stream)
   integer(c_intptr_t), optional, intent(in) :: stream
   call tow_copy(source, view(destination), stat, errmsg, context, stream)
 end subroutine copy_to_2
+
+subroutine copy_to_3(source, destination, stat, errmsg, context, stream)
+  target :: destination(:, :, :)
+  intent(inout) :: destination
+  type(tow_array), target, intent(in) :: source
+  integer, optional, intent(out) :: stat
+  character(len=*), optional, intent(inout) :: errmsg
+  type(tow_context), optional, intent(in) :: context
+  integer(c_intptr_t), optional, intent(in) :: stream
+  call tow_copy(source, view(destination), stat, errmsg, context, stream)
+end subroutine copy_to_3

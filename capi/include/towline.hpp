@@ -8,6 +8,8 @@
 #include "towline/devices.hpp"
 #include "towline/formula.hpp"
 #include "towline/memory.hpp"
+#include "towline/operations.hpp"
+#include "towline/results.hpp"
 #include "towline/solve.hpp"
 #include "towline/view.hpp"
 

@@ -24,7 +24,7 @@ function(add_fortran_test name source)
   set_tests_properties(fortran_${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(name arrays errors formulas memory stacks types)
+foreach(name arrays errors formulas memory operations stacks types)
   add_fortran_test(${name} ${name} checks)
   add_fortran_test(${name}_integer8 ${name} checks_integer8)
 endforeach()

@@ -84,5 +84,5 @@ def test_a_sample_works(place: str, tmp_path: Path) -> None:
     if re.search(r"on_gpu|tow_devices", sample):
         return
     ran = subprocess.run([tmp_path / "a.out"], capture_output=True, text=True, timeout=60)
-    solves = "tow_solve" in sample or sample.startswith("subroutine")
+    solves = re.search("tow_solve|tow_inv|^subroutine", sample)
     assert (ran.returncode, ran.stderr) == (0, "" if solves else "STOP unsolved\n")

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.source
 
 # Each binding's files, and what a use of a function looks like in them.
 BINDINGS = {
-    "C++": (["capi/include/towline/*.hpp"], r"\b(tow_\w+)\("),
+    "C++": (["capi/include/towline/*.hpp"], r"(?:&|\b(?=tow_\w+\())(tow_\w+)"),
     "C#": (["bindings/csharp/Towline/*.cs"], r"\bNative\.(tow_\w+)\("),
     "Fortran": (
         ["bindings/fortran/*.f90", "bindings/fortran/*.inc"],

@@ -16,7 +16,12 @@ internal readonly unsafe ref struct Call
         Raw.size = sizeof(tow_options);
         if (options is null) return;
         options.CancellationToken.ThrowIfCancellationRequested();
-        Raw.flags = options.OverwriteA ? Native.TOW_OVERWRITE_A : 0;
+        Raw.flags = (options.OverwriteA ? Native.TOW_OVERWRITE_A : 0)
+            | (options.UnitDiagonal ? Native.TOW_UNIT_DIAGONAL : 0)
+            | (options.KeepOtherTriangle ? Native.TOW_KEEP_OTHER_TRIANGLE : 0);
+        Raw.assume_a = (int)options.AssumeA;
+        Raw.triangle = (int)options.Triangle;
+        Raw.index_base = options.IndexBase;
         Raw.stream = options.Stream;
         Raw.precision = (int)options.Precision;
         Raw.check = (int)options.Check;

@@ -2,7 +2,7 @@ using System.Numerics;
 
 namespace Towline;
 
-/// <summary>Which matrix a factorization solves with.</summary>
+/// <summary>Which matrix is solved with, or multiplied by.</summary>
 public enum Transpose
 {
     /// <summary>The matrix itself.</summary>
@@ -14,8 +14,8 @@ public enum Transpose
 }
 
 /// <summary>
-/// LU factors, from <see cref="LinAlg.Factor(ArraySpan, Options?)"/>, kept on the device that made
-/// them. Many threads may use one at once. It is released on disposal or collection.
+/// LU or Cholesky factors, from <see cref="LinAlg.Factor(ArraySpan, Options?)"/>, kept on the device that
+/// made them. Many threads may use one at once. It is released on disposal or collection.
 /// </summary>
 public sealed unsafe class Factorization : IDisposable
 {
@@ -45,7 +45,49 @@ public sealed unsafe class Factorization : IDisposable
                 throw;
             }
         }
-        handle.Weigh(a.View.Shape.Aggregate((long)Elements.SizeOf(dtype), (bytes, length) => bytes * length));
+        handle.Weigh(BytesOf(a.View));
+    }
+
+    private Factorization(FactorizationHandle handle, ArrayView factors)
+    {
+        (this.handle, dtype) = (handle, factors.Layout.dtype);
+        handle.Weigh(BytesOf(factors));
+    }
+
+    /// <summary>
+    /// Makes one from a copy of factors in LAPACK's layout, with pivots counted from
+    /// <see cref="Options.IndexBase"/>. Without pivots they are a Cholesky factor, in <see cref="Options.Triangle"/>.
+    /// </summary>
+    public static Factorization Import(ArraySpan factors, ArraySpan pivots = default, Options? options = null)
+    {
+        FactorizationHandle? made = null;
+        try
+        {
+            Operands.Pass(options,
+                p => Native.tow_factorization_import(p.Context, in p[0], in p[1], out made, in p.Options),
+                factors, pivots);
+            return new(made!, factors.View);
+        }
+        catch
+        {
+            made?.Dispose();
+            throw;
+        }
+    }
+
+    /// <summary>Writes getrf's factors and pivots, or for a positive definite matrix potrf's and no pivots.</summary>
+    public void Export(ArraySpan factors, ArraySpan pivots = default, Options? options = null)
+    {
+        using var open = new Hold(handle);
+        Operands.Pass(options, p => Native.tow_factorization_export(open.Number, in p[0], in p[1], in p.Options),
+            factors, pivots);
+    }
+
+    /// <summary>Writes the inverse, in the shape and type of the matrix or stack that was factored.</summary>
+    public void Inv(ArraySpan inverse, Options? options = null)
+    {
+        using var open = new Hold(handle);
+        Operands.Pass(options, p => Native.tow_factorization_inv(open.Number, in p[0], in p.Options), inverse);
     }
 
     /// <summary>Solves into an array of the caller's, which may be b. A warning from factoring is repeated.</summary>
@@ -129,6 +171,9 @@ public sealed unsafe class Factorization : IDisposable
 
     /// <summary>Frees the factors, once running calls have finished.</summary>
     public void Dispose() => handle.Dispose();
+
+    private static long BytesOf(ArrayView view) =>
+        view.Shape.Aggregate((long)Elements.SizeOf(view.Layout.dtype), (bytes, length) => bytes * length);
 
     private Array SolveLike(Array b, Transpose transpose, Options? options)
     {

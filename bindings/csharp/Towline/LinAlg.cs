@@ -1,7 +1,7 @@
 namespace Towline;
 
 /// <summary>Dense linear algebra on the GPU, or on the CPU where there is none.</summary>
-public static unsafe class LinAlg
+public static unsafe partial class LinAlg
 {
     /// <summary>Solves a x = b, into an array of the caller's.</summary>
     /// <param name="a">An n x n matrix, or a stack of them along leading axes.</param>

@@ -20,6 +20,30 @@ public enum Check
     None = Native.TOW_CHECK_NONE,
 }
 
+/// <summary>What the caller knows of a matrix. With any but the first, only one triangle is read.</summary>
+public enum Assumption
+{
+    /// <summary>Nothing.</summary>
+    General = Native.TOW_ASSUME_GENERAL,
+    /// <summary>It is Hermitian and positive definite.</summary>
+    PositiveDefinite = Native.TOW_ASSUME_POSITIVE_DEFINITE,
+    /// <summary>It equals its transpose, even if it is complex.</summary>
+    Symmetric = Native.TOW_ASSUME_SYMMETRIC,
+    /// <summary>It equals its conjugate transpose.</summary>
+    Hermitian = Native.TOW_ASSUME_HERMITIAN,
+}
+
+/// <summary>The triangle of a matrix that is read, with the diagonal.</summary>
+public enum MatrixTriangle
+{
+    /// <summary>The upper one in solving and factoring, and the lower in Cholesky and the decompositions.</summary>
+    Default = Native.TOW_TRIANGLE_DEFAULT,
+    /// <summary>The lower one.</summary>
+    Lower = Native.TOW_TRIANGLE_LOWER,
+    /// <summary>The upper one.</summary>
+    Upper = Native.TOW_TRIANGLE_UPPER,
+}
+
 /// <summary>Settings for one call. Each call ignores those that do not apply to it.</summary>
 public sealed record Options
 {
@@ -37,6 +61,21 @@ public sealed record Options
 
     /// <summary>Allows the call to work in the matrix, whose contents are then unspecified.</summary>
     public bool OverwriteA { get; init; }
+
+    /// <summary>What is known of the matrix, for solving, factoring, Inv, Svd and Pinv.</summary>
+    public Assumption AssumeA { get; init; }
+
+    /// <summary>The triangle that is read, where only one is.</summary>
+    public MatrixTriangle Triangle { get; init; }
+
+    /// <summary>Makes SolveTriangular take ones for the diagonal, unread.</summary>
+    public bool UnitDiagonal { get; init; }
+
+    /// <summary>Writes a Cholesky factor without its zeros.</summary>
+    public bool KeepOtherTriangle { get; init; }
+
+    /// <summary>Where pivots, and places in messages, count from: 0, or 1 as in LAPACK.</summary>
+    public int IndexBase { get; init; }
 
     /// <summary>
     /// An int array of a stack's shape, which receives each system's <see cref="Towline.Status"/>. A system

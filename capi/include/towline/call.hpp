@@ -79,6 +79,21 @@ enum class Precision : tow_precision {
 
 enum class Check : tow_check { full = TOW_CHECK_FULL, none = TOW_CHECK_NONE };
 
+// What the caller knows of a. With any but the first, only one triangle is read.
+enum class Assume : tow_assumption {
+  general = TOW_ASSUME_GENERAL,
+  positive_definite = TOW_ASSUME_POSITIVE_DEFINITE,
+  symmetric = TOW_ASSUME_SYMMETRIC,
+  hermitian = TOW_ASSUME_HERMITIAN
+};
+
+// The usual one is the upper in solving and factoring, and otherwise the lower.
+enum class Triangle : tow_triangle {
+  usual = TOW_TRIANGLE_DEFAULT,
+  lower = TOW_TRIANGLE_LOWER,
+  upper = TOW_TRIANGLE_UPPER
+};
+
 // Fields are only ever added at the end, so designated initializers keep working.
 struct Options {
   std::string device{};           // empty: the context's
@@ -92,6 +107,11 @@ struct Options {
   std::function<void(const AccuracyWarning&)> on_warning{};
   // Receives each system's tow_status, as in View(codes).get(), and then none of them throws.
   std::optional<tow_array> status{};
+  Assume assume_a = Assume::general;
+  Triangle triangle = Triangle::usual;
+  bool unit_diagonal = false;        // solve_triangular takes ones for the diagonal, unread
+  bool keep_other_triangle = false;  // a Cholesky factor is written without its zeros
+  int index_base = 0;                // of pivots, and of places in messages; LAPACK's is 1
 };
 
 namespace detail {
@@ -131,11 +151,16 @@ void call(const Options& options, const Function& function) {
   } relay{options, nullptr};
   tow_options raw = TOW_OPTIONS_INIT;
   raw.flags = options.overwrite_a ? uint32_t{TOW_OVERWRITE_A} : 0;
+  if (options.unit_diagonal) raw.flags |= uint32_t{TOW_UNIT_DIAGONAL};
+  if (options.keep_other_triangle) raw.flags |= uint32_t{TOW_KEEP_OTHER_TRIANGLE};
   raw.device = options.device.empty() ? nullptr : options.device.c_str();
   raw.stream = options.stream;
   raw.precision = static_cast<tow_precision>(options.precision);
   raw.check = static_cast<tow_check>(options.check);
   raw.status = options.status ? &*options.status : nullptr;
+  raw.assume_a = static_cast<tow_assumption>(options.assume_a);
+  raw.triangle = static_cast<tow_triangle>(options.triangle);
+  raw.index_base = options.index_base;
   if (options.progress) {
     raw.progress_data = &relay;
     raw.progress = [](double fraction, void* data) noexcept -> int32_t {
@@ -153,6 +178,19 @@ void call(const Options& options, const Function& function) {
   if (check(status) == TOW_OK) return;
   if (!options.on_warning) throw AccuracyWarning(status, tow_last_error());
   options.on_warning(AccuracyWarning(status, tow_last_error()));
+}
+
+inline const tow_array* address_of(const View& view) { return &view.get(); }
+inline const tow_array* address_of(const std::optional<View>& view) {
+  return view ? &view->get() : nullptr;
+}
+
+// Calls an operation of the form function(context, arrays..., options).
+template <class Function, class... Views>
+void run(const Options& options, Function* function, const Views&... views) {
+  call(options, [&](const tow_options* raw) {
+    return function(options.context, address_of(views)..., raw);
+  });
 }
 
 struct Release {

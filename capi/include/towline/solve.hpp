@@ -3,8 +3,10 @@
 #define TOWLINE_SOLVE_HPP
 
 #include <complex>
+#include <optional>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "call.hpp"
@@ -35,11 +37,15 @@ auto like(const B& b) {
 }
 
 template <class T>
-Array<T> like(const Array<T>& b) {
-  const tow_array view = b.view().get();
+Array<T> beside(const tow_array& other, const Shape& shape) {
   Options options;
-  if (view.memory == TOW_MEMORY_DEVICE) options.device = "cuda:" + std::to_string(view.device);
-  return Array<T>(b.shape(), static_cast<Memory>(view.memory), Order::row_major, options);
+  if (other.memory == TOW_MEMORY_DEVICE) options.device = "cuda:" + std::to_string(other.device);
+  return Array<T>(shape, static_cast<Memory>(other.memory), Order::row_major, options);
+}
+
+template <class T>
+Array<T> like(const Array<T>& b) {
+  return beside<T>(b.view().get(), b.shape());
 }
 
 }  // namespace detail
@@ -59,14 +65,31 @@ auto solve(const View& a, const B& b, const Options& options = {}) -> decltype(d
   return x;
 }
 
+// Solves op(a) x = b, where a is the triangle that the options name.
+inline void solve_triangular(const View& a, const View& b, const View& x,
+                             Transpose transpose = Transpose::none, const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_solve_triangular(options.context, static_cast<tow_transpose>(transpose), &a.get(),
+                                &b.get(), &x.get(), raw);
+  });
+}
+
+template <class B>
+auto solve_triangular(const View& a, const B& b, Transpose transpose = Transpose::none,
+                      const Options& options = {}) -> decltype(detail::like(b)) {
+  auto x = detail::like(b);
+  towline::solve_triangular(a, b, x, transpose, options);
+  return x;
+}
+
 // The determinant, as sign * exp(logabsdet).
-template <class T>
+template <class T, class Real = double>
 struct Slogdet {
   T sign;
-  double logabsdet;
+  Real logabsdet;
 };
 
-// LU factors, kept on the device that made them. Many threads may use one at once.
+// LU or Cholesky factors, kept on the device that made them. Many threads may use one at once.
 class Factorization {
  public:
   // With overwrite_a the factors may borrow a, which must then be left alone while they live.
@@ -75,6 +98,24 @@ class Factorization {
             options, [&](tow_factorization* made, const tow_options* raw) {
               return tow_factor(options.context, &a.get(), made, raw);
             })) {}
+
+  // From a copy of factors in LAPACK's layout. Without pivots they are a Cholesky factor.
+  static Factorization import_factors(const View& factors, const std::optional<View>& pivots,
+                                      const Options& options = {}) {
+    return Factorization(detail::make<tow_factorization>(
+        options, [&](tow_factorization* made, const tow_options* raw) {
+          return tow_factorization_import(options.context, &factors.get(),
+                                          detail::address_of(pivots), made, raw);
+        }));
+  }
+
+  // Writes getrf's factors and pivots, or for a positive definite matrix potrf's and no pivots.
+  void export_factors(const View& factors, const std::optional<View>& pivots,
+                      const Options& options = {}) const {
+    detail::call(options, [&](const tow_options* raw) {
+      return tow_factorization_export(*this, &factors.get(), detail::address_of(pivots), raw);
+    });
+  }
 
   operator tow_factorization() const { return handle_.get(); }
 
@@ -117,7 +158,15 @@ class Factorization {
     detail::check(tow_factorization_slogdet(*this, &sign.get(), &logabsdet.get(), nullptr));
   }
 
+  void inv(const View& inverse, const Options& options = {}) const {
+    detail::call(options, [&](const tow_options* raw) {
+      return tow_factorization_inv(*this, &inverse.get(), raw);
+    });
+  }
+
  private:
+  explicit Factorization(detail::Owned<tow_factorization> handle) : handle_(std::move(handle)) {}
+
   detail::Owned<tow_factorization> handle_;
 };
 
