@@ -148,26 +148,26 @@ subroutine matmul_stack_b(a, b, c, stat, errmsg, context, device, check, stream,
 end subroutine matmul_stack_b
 
 subroutine inv_matrix(a, inverse, stat, errmsg, context, device, check, stream, progress, &
-    precision, assume_a, triangle)
+    assume_a, triangle)
   target :: a(:, :), inverse(:, :)
   intent(in) :: a
   intent(inout) :: inverse
   include "towline_operation.inc"
-  character(len=*), optional, intent(in) :: precision, assume_a, triangle
+  character(len=*), optional, intent(in) :: assume_a, triangle
   call tow_inv(view(a), view(inverse), stat, errmsg, context, device, check, stream, progress, &
-    precision=precision, assume_a=assume_a, triangle=triangle)
+    assume_a=assume_a, triangle=triangle)
 end subroutine inv_matrix
 
 subroutine inv_stack(a, inverse, stat, errmsg, context, device, check, stream, progress, status, &
-    precision, assume_a, triangle)
+    assume_a, triangle)
   target :: a(:, :, :), inverse(:, :, :)
   intent(in) :: a
   intent(inout) :: inverse
   include "towline_operation.inc"
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
-  character(len=*), optional, intent(in) :: precision, assume_a, triangle
+  character(len=*), optional, intent(in) :: assume_a, triangle
   call tow_inv(view(a), view(inverse), stat, errmsg, context, device, check, stream, progress, &
-    status, precision, assume_a, triangle)
+    status, assume_a, triangle)
 end subroutine inv_stack
 
 subroutine inv_lu(lu, inverse, stat, errmsg, check, stream, progress)

@@ -74,16 +74,15 @@ module towline_operations
 
 contains
 
-  subroutine begin(self, context, device, check, stream, progress, status, precision, assume_a, &
-      triangle)
+  subroutine begin(self, context, device, check, stream, progress, status, assume_a, triangle)
     type(request), target, intent(inout) :: self
     type(tow_context), optional, intent(in) :: context
-    character(len=*), optional, intent(in) :: device, check, precision, assume_a, triangle
+    character(len=*), optional, intent(in) :: device, check, assume_a, triangle
     integer(c_intptr_t), optional, intent(in) :: stream
     procedure(tow_progress), optional :: progress
     integer(c_int32_t), target, optional, intent(inout) :: status(:)
-    call prepare(self, context, device, precision, .false., check, stream, progress, status, &
-      assume_a, triangle)
+    call prepare(self, context, device, check=check, stream=stream, progress=progress, &
+      status=status, assume_a=assume_a, triangle=triangle)
   end subroutine begin
 
   subroutine hold(self, argument, given, held)
@@ -150,14 +149,14 @@ contains
   end subroutine matmul_arrays
 
   subroutine inv_arrays(a, inverse, stat, errmsg, context, device, check, stream, progress, &
-      status, precision, assume_a, triangle)
+      status, assume_a, triangle)
     type(tow_array), target, intent(in) :: a, inverse
     include "towline_operation.inc"
     integer(c_int32_t), target, optional, intent(inout) :: status(:)
-    character(len=*), optional, intent(in) :: precision, assume_a, triangle
+    character(len=*), optional, intent(in) :: assume_a, triangle
     type(request), target :: self
-    call begin(self, context, device, check, stream, progress, status, precision=precision, &
-      assume_a=assume_a, triangle=triangle)
+    call begin(self, context, device, check, stream, progress, status, assume_a=assume_a, &
+      triangle=triangle)
     if (refused(self, "inv", stat, errmsg)) return
     call finish(c_tow_inv(self%context, stack_first(a, matrices), stack_first(inverse, matrices), &
       self%options), stat, errmsg)
