@@ -18,7 +18,7 @@ target_compile_options(catch_main PRIVATE -O0 -fno-sanitize=all)
 
 # What a caller of the C ABI needs. It uses no test framework, so that plain programs can link it.
 # Each program adds the entry points, from the shared library or from their objects.
-add_library(test_support STATIC arrays.cpp driver.cpp host.cpp
+add_library(test_support STATIC arrays.cpp products.cpp driver.cpp host.cpp
   $<IF:$<BOOL:${WIN32}>,host_windows.cpp,host_posix.cpp>)
 target_include_directories(test_support PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
