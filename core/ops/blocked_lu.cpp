@@ -231,6 +231,10 @@ Blocking choose_blocking(const Job& job, const Matrix& a, bool refined) {
 
 }  // namespace
 
+void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner) {
+  Elimination(a, pivots, inner).factor_panel({queue, {}}, {0, a.columns});
+}
+
 std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
                                   const ColumnSupply& supply) {
   const int64_t m = to_int(a.view.rows);

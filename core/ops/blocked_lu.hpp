@@ -16,11 +16,16 @@ struct ColumnSupply {
   std::function<bool(int64_t begin, int64_t end)> admit;
 };
 
+// Queue::factor_panel for any width up to widest_panel, by halving it down to `inner` columns.
+void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner);
+
 // P a = L U, in place.
 struct Lu {
   StoredMatrix factors;
   // On the device: n row numbers that apply P, then n that undo it.
   Block orders;
+  // Set where the factors are on the host, and go through this station in slabs.
+  Station* slabs = nullptr;
   bool odd = false;  // P's parity
   // Whether memory was too short for the products' workspace.
   bool lean = false;

@@ -8,6 +8,7 @@
 #include "core/ops/condition.hpp"
 #include "core/ops/halves.hpp"
 #include "core/ops/operation.hpp"
+#include "core/ops/slab_lu.hpp"
 #include "core/runtime/arrival.hpp"
 #include "core/runtime/prefault.hpp"
 
@@ -184,6 +185,11 @@ Factors factor_full(Job& job, const Input& input) {
   factors.type = a.type;
   factors.order = a.rows;
   if (a.empty()) return factors;
+  if (input.slabs != nullptr) {
+    factors.lu = factor_in_slabs(job, input, factors.norm);
+    examine_factors(job, factors, job.allocate<FactorColumn>(a.rows));
+    return factors;
+  }
   Arrival arrival = bring(job, input, input.expendable && a.is_column_major());
   Inspection inspection(job, arrival);
   auto* const columns = job.allocate<FactorColumn>(a.rows);
@@ -201,6 +207,7 @@ Factors factor_full(Job& job, const Input& input) {
 
 std::optional<Factors> factor_mixed(Job& job, Input& input, bool own_copy) {
   std::optional<Factors> factors;
+  if (input.slabs != nullptr) return factors;
   try {
     factors = scale_and_factor(job, input, own_copy);
   } catch (const Error& error) {

@@ -13,8 +13,9 @@ namespace towline::ops {
 // The matrix to be factored.
 struct Input {
   Placed matrix;
-  Block block;              // set once it is our own copy
-  bool expendable = false;  // whether it may be overwritten
+  Block block;               // set once it is our own copy
+  bool expendable = false;   // whether it may be overwritten
+  Station* slabs = nullptr;  // see in_core_or_in_slabs
 };
 
 // The factors are those of diag(rows) a diag(columns), rounded to single precision.
@@ -40,6 +41,7 @@ struct Factors {
 
   const char* method() const {
     if (cholesky) return "cholesky";
+    if (lu.slabs != nullptr) return "slab lu";
     return mixed ? "mixed lu" : lu.lean ? "lean lu" : "lu";
   }
 };

@@ -1,6 +1,7 @@
 #include "core/ops/inverse.hpp"
 
 #include "core/backend/algebra.hpp"
+#include "core/ops/slab_lu.hpp"
 
 namespace towline::ops {
 
@@ -24,15 +25,13 @@ void Inverse::apply(Transpose transpose, Matrix x) const {
       return job_.queue().solve_triangular(lu.factors.view, triangle, transpose, x);
     job_.queue().solve_triangular_roughly(lu.factors.view, triangle, transpose, x);
   };
-  if (transpose == Transpose::none) {
-    shuffler_.apply(x, lu.order(false));
-    solve(Triangle::unit_lower);
-    solve(Triangle::upper);
-  } else {
-    solve(Triangle::upper);
-    solve(Triangle::unit_lower);
-    shuffler_.apply(x, lu.order(true));
+  const bool plain = transpose == Transpose::none;
+  if (plain) shuffler_.apply(x, lu.order(false));
+  if (lu.slabs == nullptr || !solve_in_slabs(job_, lu, transpose, x)) {
+    solve(plain ? Triangle::unit_lower : Triangle::upper);
+    solve(plain ? Triangle::upper : Triangle::unit_lower);
   }
+  if (!plain) shuffler_.apply(x, lu.order(true));
 }
 
 Matrix Inverse::buffer(int64_t columns) {

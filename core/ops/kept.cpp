@@ -6,27 +6,31 @@
 #include "core/ops/halves.hpp"
 #include "core/ops/inv.hpp"
 #include "core/ops/lu_factor.hpp"
+#include "core/ops/slab_lu.hpp"
 #include "core/ops/system.hpp"
 
 namespace towline::ops {
 
-Kept::Kept(Job& job, const Array& a) : station_(job.station()) {
+Kept::Kept(Job& job, const Array& a) {
   Call& call = job.call();
   // Borrowed factors outlive the call, so the gaps of a strided matrix must not be in question.
   const bool expendable = call.overwrite_a && !a.read_only && !a.overlaps_itself() &&
                           a.extent().bytes() == a.matrix().bytes();
   const bool mixed = call.precision == TOW_PRECISION_MIXED && is_double(a.type);
-  // Only refining something shows whether factors in single precision are of any use.
-  RightHandSides probe(job, a.type, a.shape[0], nullptr, call.check || mixed);
-  Factors factors = factor_and_solve(job, {place_of(a), {}, expendable}, mixed, true, probe);
-  judge(call, factors);
-  job.finish();
+  in_core_or_in_slabs(job, {place_of(a), {}, expendable}, [&](Job& own, const Input& input) {
+    // Only refining something shows whether factors in single precision are of any use.
+    RightHandSides probe(own, a.type, a.shape[0], nullptr, call.check || mixed);
+    Factors factors = factor_and_solve(own, input, mixed, true, probe);
+    judge(call, factors);
+    own.finish();
+    station_ = &own.station();
+    factors_ = std::make_shared<const Factors>(std::move(factors));
+  });
   rcond_ = call.outcome.rcond;
-  factors_ = std::make_shared<const Factors>(std::move(factors));
 }
 
 Kept::Kept(Job& job, const Array& factors, const std::optional<Array>& pivots)
-    : station_(job.station()) {
+    : station_(&job.station()) {
   Call& call = job.call();
   call.outcome.method = pivots ? "lu" : "cholesky";
   Factors copy = import_factors(job, place_of(factors),

@@ -15,7 +15,7 @@ class Kept {
   // From factors in LAPACK's layout. Without pivots they are a Cholesky factor.
   Kept(Job& job, const Array& factors, const std::optional<Array>& pivots);
 
-  Station& station() const { return station_; }
+  Station& station() const { return *station_; }
   std::shared_ptr<const Factors> factors() const;
   // Gives the call the method, and the estimate of rcond that factoring made.
   void describe(Call& call) const;
@@ -31,7 +31,7 @@ class Kept {
   // Replaces mixed-precision factors, for good. Threads that race here each make their own.
   std::shared_ptr<const Factors> in_full_precision(Job& job);
 
-  Station& station_;
+  Station* station_ = nullptr;
   double rcond_;
   std::shared_ptr<const Factors> factors_;
 };

@@ -1,7 +1,6 @@
 #include "core/ops/matmul.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -130,14 +129,12 @@ class Multiplication {
   }
 
  private:
-  void note_writing() const {
-    if (spends_input_) std::atomic_ref(job_.call().input_spent) = true;
-  }
+  void note_writing(Job& job) const { job.call().input_spent |= spends_input_; }
 
   void one_by_one() {
     const auto multiply = [&](Job& job, const Run& one) {
       multiply_in_tiles(job, {one.a.view.first, one.a.gpu}, {one.b.view.first, one.b.gpu},
-                        {one.x.view.first, one.x.gpu}, terms_, [&] { note_writing(); });
+                        {one.x.view.first, one.x.gpu}, terms_, [&] { note_writing(job); });
     };
     const int64_t count = runs_.count_pieces(1);
     if (count == 1) return multiply(job_, runs_[0]);
@@ -198,9 +195,9 @@ class Multiplication {
     const bool in_place = lies_ready(run.x, false) && suits_blas(run.x.view.first);
     const PlacedStack c = in_place ? run.x : packed_like(job, run.x.view);
     if (!in_place && terms_.beta != 0.0) copy_apart(job, run.x.array(), c.array());
-    if (in_place) note_writing();
+    if (in_place) note_writing(job);
     job.queue().algebra().multiply({a, b, c.view, on_a, on_b, terms_.alpha, terms_.beta});
-    note_writing();
+    note_writing(job);
     if (!in_place) copy_apart(job, c.array(), run.x.array());
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/slab_lu.hpp"
 #include "core/ops/solve_stack.hpp"
 #include "core/ops/stack_call.hpp"
 #include "core/ops/system.hpp"
@@ -30,10 +31,12 @@ void solve_one(Job& job, const Array& a, const Array& b, const Array& x, bool ex
   const bool mixed = call.precision == TOW_PRECISION_AUTO
                          ? gains_from_mixed_precision(job, a.type, n, b.matrix().columns)
                          : call.precision == TOW_PRECISION_MIXED;
-  RightHandSides sides(job, a.type, n, &b, call.check);
-  const Factors factors = factor_and_solve(job, {place_of(a), {}, expendable}, mixed, false, sides);
-  judge(call, factors);
-  sides.deliver(factors, x, x.extent().overlaps(a.extent()) ? a.extent() : b.extent());
+  in_core_or_in_slabs(job, {place_of(a), {}, expendable}, [&](Job& own, const Input& input) {
+    RightHandSides sides(own, a.type, n, &b, call.check);
+    const Factors factors = factor_and_solve(own, input, mixed, false, sides);
+    judge(call, factors);
+    sides.deliver(factors, x, x.extent().overlaps(a.extent()) ? a.extent() : b.extent());
+  });
 }
 
 void solve(Call& call, const Array& a, const Array& b, const Array& x) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/cholesky.hpp"
+#include "core/ops/slab_lu.hpp"
 #include "core/ops/small_stack.hpp"
 #include "core/ops/solve.hpp"
 #include "core/ops/stack_call.hpp"
@@ -149,12 +150,16 @@ class StackSolve {
     const Array a = run.a[0];
     Factors factors;
     const Error outcome = Findings::attempt(job.call(), [&] {
-      RightHandSides probe(job, a.type, a.shape[0], nullptr, job.call().check);
-      factors = factor_and_solve(job, {place_of(a), {}, false}, false, false, probe);
+      in_core_or_in_slabs(job, {place_of(a), {}, false}, [&](Job& own, const Input& input) {
+        RightHandSides probe(own, a.type, a.shape[0], nullptr, job.call().check);
+        factors = factor_and_solve(own, input, false, false, probe);
+      });
       judge(job.call(), factors);
     });
     if (outcome.status() < 0) return whole_.give_up(job, outcome, run);
-    whole_.solve_with_factors(job, factors, outcome, Transpose::none, run);
+    std::optional<Job> host;
+    if (factors.lu.slabs != nullptr) host.emplace(job.call(), Station::cpu());
+    whole_.solve_with_factors(host ? *host : job, factors, outcome, Transpose::none, run);
   }
 
   Job& job_;

@@ -138,7 +138,7 @@ Factors factor_and_solve(Job& job, Input input, bool mixed, bool own_copy, Right
   if (call.assume_a != TOW_ASSUME_GENERAL) {
     const StoredMatrix whole =
         load_whole(job, input.matrix, call.half(Half::upper), symmetry_of(call));
-    input = {{whole.view, job.gpu()}, whole.block, true};
+    input = {{whole.view, job.gpu()}, whole.block, true, input.slabs};
     own_copy = false;
   }
   if (mixed && is_double(input.matrix.view.type) && !input.matrix.view.empty()) {

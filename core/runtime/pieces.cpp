@@ -60,14 +60,16 @@ void run_pieces(Call& call, int lanes, int64_t count, FunctionRef<void(Call&, in
   std::exception_ptr failure;
   platform::parallel_for(lanes, count, [&](int64_t index) {
     if (whole.stopped) return;
+    std::optional<Call> part;
     try {
-      Call part = model;
-      part.progress.report(0);
-      body(part, index);
+      part = model;
+      part->progress.report(0);
+      body(*part, index);
       ++whole.finished;
     } catch (...) {
       if (!whole.stopped.exchange(true)) failure = std::current_exception();
     }
+    if (part && part->input_spent) std::atomic_ref(call.input_spent) = true;
   });
   if (failure) std::rethrow_exception(failure);
 }

@@ -245,8 +245,8 @@ TEST_ON_GPU("memory in use and kept stays within the limit", "[memory]") {
   allocate(30);
 }
 
-TEST_ON_GPU("beyond the limit cuda fails, and auto goes to the CPU", "[memory]") {
-  const Context context("auto", 4 * kMiB);
+TEST_ON_GPU("without room even for slabs cuda fails, and auto goes to the CPU", "[memory]") {
+  const Context context("auto", kMiB / 4);
   const System system(TOW_FLOAT64, 1100);
   const Call on_gpu(device);
   CHECK(gives(system.solve(&on_gpu, context), TOW_ERROR_OUT_OF_MEMORY, {"memory_limit"}));

@@ -10,7 +10,7 @@ target_sources(core_tests PRIVATE decompositions.cpp)
 if(TOWLINE_CUDA)
   target_sources(core_tests PRIVATE generated.cpp)
 endif()
-target_sources(core_tests PRIVATE matmul.cpp)
+target_sources(core_tests PRIVATE matmul.cpp slabs.cpp)
 target_link_libraries(core_tests PRIVATE core_support towline_capi catch_main test_support)
 # One unit reads Catch2's header once, and the work is in the library, not in these files.
 set_target_properties(core_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

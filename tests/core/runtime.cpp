@@ -119,7 +119,8 @@ TEST_CASE("under any memory_limit a solve is right or refused, and stays within 
   }
   CAPTURE(methods);
   CHECK(methods.at(0) == "refused");
-  CHECK(methods.at(1) == "lean lu");
+  CHECK(methods.at(1) == "slab lu");
+  CHECK(methods.at(2) == "lean lu");
   CHECK(methods.back() == (call.precision == TOW_PRECISION_MIXED ? "mixed lu" : "lu"));
 }
 
@@ -150,10 +151,10 @@ TEST_CASE("each operation is a named range for profilers, also when it fails") {
 
 TEST_CASE("on a full GPU kept memory gives way, and then auto uses the CPU") {
   const CheckedSimulation simulation;
-  simulation->capacity = 4 * kMiB;
+  simulation->capacity = 4 * kMiB + 100'000;  // which leaves too little even for slabs
   const System system(TOW_FLOAT64, 520);
   const Context keeper("cuda");
-  const std::vector shape{3 * kMiB / 8};
+  const std::vector shape{4 * kMiB / 8};
   {
     const Buffer in_the_way(TOW_MEMORY_DEVICE, TOW_FLOAT64, shape, TOW_ROW_MAJOR, keeper);
     const Call call;
@@ -162,7 +163,7 @@ TEST_CASE("on a full GPU kept memory gives way, and then auto uses the CPU") {
     CHECK_THAT(call.result.reason, Catch::Contains("no room"));
     CHECK(system.error() < kErrorBound);
   }
-  CHECK(describe(keeper).memory_kept == 3 * kMiB);
+  CHECK(describe(keeper).memory_kept == 4 * kMiB);
   CHECK(system.solves_on("cuda"));
   CHECK(describe(keeper).memory_kept == 0);
 }

@@ -128,15 +128,15 @@ def test_kept_memory_is_reused_and_goes_back():
 
 
 @pytest.mark.gpu
-def test_past_the_memory_limit_cuda_fails_and_auto_falls_back():
+def test_without_room_even_for_slabs_cuda_fails_and_auto_falls_back():
     a, b = system(1500)
-    with tw.Context(memory_limit=8 * MIB) as context:
+    with tw.Context(memory_limit=MIB // 4) as context:
         with pytest.raises(MemoryError, match="limit"):
             tw.solve(a, b, device="cuda")
         assert_solves(a, b, tw.solve(a, b, device="auto"))
         assert tw.last_report().device == "cpu"
         assert "memory" in tw.last_report().reason
-        assert context.memory_in_use + context.memory_kept <= 8 * MIB
+        assert context.memory_in_use + context.memory_kept <= MIB // 4
 
 
 @pytest.mark.gpu

@@ -1,0 +1,51 @@
+// The device's part of an LU in slabs.
+#pragma once
+
+#include "core/ops/slab_plan.hpp"
+#include "core/runtime/flow.hpp"
+
+namespace towline::ops {
+
+// Left-looking: the panels of L to the left of a slab stream past it, and then it is factored.
+// Each panel of L is left in the row order of its own step, so a block is final as soon as that
+// step has passed it. It then leaves for the host, and the next slab's block takes its place.
+class SlabElimination : Immovable {
+ public:
+  // Takes all that it needs of the device.
+  SlabElimination(Job& job, const SlabPlan& plan, Type type);
+
+  // `factors` is on the host, and may be `a`. Gives the interchanges.
+  std::vector<int32_t> run(const Placed& a, Matrix factors, FunctionRef<void()> before_writing);
+
+  double norm() const { return norm_; }
+
+ private:
+  struct Step {
+    enum class Kind { enter, apply, factor, leave };
+
+    Kind kind;
+    Region region;
+  };
+
+  std::vector<Step> steps_of(const Region& slab) const;
+  void add_exchange(std::vector<Step>& steps, const Region& region) const;
+  void inspect(const Region& slab);
+  void apply(const Region& slab, const Region& region, Matrix tile);
+  void factor(const Region& slab, const Region& diagonal);
+  void advance(int64_t rows, int64_t depth, int64_t columns);
+  // Where a region of any slab is on the device.
+  Matrix place_of(const Region& region) const;
+
+  Job& job_;
+  SlabPlan plan_;
+  Matrix slab_;
+  Pivots pivots_;
+  ColumnSize* sizes_;
+  Ferry ferry_;
+  Inflow inflow_;
+  Outflow outflow_;
+  double norm_ = 0;
+  double multiplications_ = 0;
+};
+
+}  // namespace towline::ops

@@ -1,0 +1,93 @@
+#include "core/ops/slab_plan.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/backend/algebra.hpp"
+#include "core/runtime/flow.hpp"
+
+namespace towline::ops {
+namespace {
+
+// With fewer columns in a slab, the CPU is faster by itself. With more, the bus is idle anyway.
+constexpr int64_t narrowest_slab = 32;
+constexpr int64_t widest_slab = 16384;
+
+// A slab's column with its padding and its measures.
+int64_t column_bytes(Type type, int64_t order) {
+  return round_up(order * size_of(type), 128) + 64 + int64_t{sizeof(ColumnSize)};
+}
+
+int64_t power_of_two_within(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
+}
+
+}  // namespace
+
+std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order) {
+  // The slots take a fifth of the room. A tile of this size is on the bus for about 2 ms.
+  constexpr int64_t largest_tile = 96 << 20;
+  const int64_t size = size_of(type);
+  const int64_t tile = std::min(room / 5 / (slots_in + slots_out), largest_tile);
+  const int64_t pivots = order * int64_t{sizeof(int32_t)};
+  const int64_t columns =
+      (room - Slots::bytes(slots_in + slots_out, tile) - pivots) / column_bytes(type, order);
+  if (columns < std::min(order, narrowest_slab) || tile < size) return std::nullopt;
+
+  // A panel of a row-major matrix is a run out of each row, and runs below two pages read slowly.
+  const int64_t elements = tile / size;
+  const int64_t panel =
+      power_of_two_within(std::min({std::min<int64_t>(8192 / size, 1024), columns / 4,
+                                    static_cast<int64_t>(std::sqrt(elements))}));
+  const int64_t length = std::min(elements / panel / panel * panel, round_up(order, panel));
+  const int64_t slabs = divide_up(order, std::min(columns, widest_slab) / panel * panel);
+  return SlabPlan{order, panel, length, length * panel * size,
+                  round_up(divide_up(order, slabs), panel)};
+}
+
+int64_t SlabPlan::least_room(Type type, int64_t order) {
+  return (std::min(order, narrowest_slab) + 1) * column_bytes(type, order) / 4 * 5;
+}
+
+std::vector<Region> SlabPlan::tiles_of(const Region& region) const {
+  std::vector<Region> tiles;
+  for (int64_t left = region.left; left < region.right(); left += tile_length) {
+    for (int64_t top = region.top; top < region.bottom(); top += tile_length) {
+      tiles.push_back({top, left, std::min(tile_length, region.bottom() - top),
+                       std::min(tile_length, region.right() - left)});
+    }
+  }
+  return tiles;
+}
+
+Region SlabPlan::diagonal(int64_t left) const {
+  const int64_t width = std::min(panel, order - left);
+  return {left, left, width, width};
+}
+
+std::vector<Region> SlabPlan::tiles_of(int64_t left, Triangle triangle, Transpose transpose) const {
+  const Region block = diagonal(left);
+  std::vector<Region> tiles =
+      tiles_of(triangle == Triangle::upper
+                   ? Region{0, left, left, block.columns}
+                   : Region{block.bottom(), left, order - block.bottom(), block.columns});
+  tiles.insert(transpose == Transpose::none ? tiles.begin() : tiles.end(), block);
+  return tiles;
+}
+
+void substitute_tile(Queue& queue, const Region& region, Matrix tile, Triangle triangle,
+                     Transpose transpose, Matrix x) {
+  const Matrix of_rows = x.row_range(region.top, region.bottom());
+  const Matrix of_columns = x.row_range(region.left, region.right());
+  if (region.top == region.left) return queue.solve_triangular(tile, triangle, transpose, of_rows);
+  const bool plain = transpose == Transpose::none;
+  queue.algebra().multiply({.a = alone(tile),
+                            .b = alone(plain ? of_columns : of_rows),
+                            .c = alone(plain ? of_rows : of_columns),
+                            .transpose_a = transpose,
+                            .alpha = -1,
+                            .beta = 1});
+}
+
+}  // namespace towline::ops
