@@ -95,10 +95,10 @@ bool may_overlap(const Array& input, const Array& c) {
 // Measured on an H100 beside 16 cores. Each element that crosses the bus must bring enough work.
 bool is_product_worth_a_gpu(const Array& a, const Array& b, const Array& c) {
   const double work = static_cast<double>(c.count()) * static_cast<double>(columns_of(a)) *
-                      (is_complex(c.type) ? 2 : 1);
+                      (is_complex(c.type) ? 4 : 1);
   const auto elements = static_cast<double>(a.count()) + static_cast<double>(b.count()) +
                         static_cast<double>(c.count());
-  return work >= 0x1p27 && work >= 100 * elements;
+  return work >= 0x1p26 && work >= 32 * elements;
 }
 
 class Multiplication {

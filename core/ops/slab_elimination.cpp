@@ -13,6 +13,8 @@ SlabElimination::SlabElimination(Job& job, const SlabPlan& plan, Type type)
       slab_(StoredMatrix::allocate(job, type, plan.order, std::min(plan.slab, plan.order)).view),
       pivots_{job.allocate<int32_t>(plan.order), 0, to_int(plan.order)},
       sizes_(job.allocate<ColumnSize>(slab_.columns)),
+      workspace_{plan.workspace_bytes > 0 ? job.allocate(plan.workspace_bytes).get() : nullptr,
+                 plan.workspace_bytes},
       ferry_(job, plan.order * plan.order * size_of(type)),
       inflow_(ferry_, SlabPlan::slots_in, plan.tile_bytes),
       outflow_(ferry_, SlabPlan::slots_out, plan.tile_bytes) {
@@ -106,7 +108,8 @@ void SlabElimination::apply(const Region& slab, const Region& region, Matrix til
     job_.queue().swap_rows(target.row_range(region.top, target.rows),
                            pivots_.range(region.top, region.bottom()));
   }
-  substitute_tile(job_.queue(), region, tile, Triangle::unit_lower, Transpose::none, target);
+  substitute_tile(job_.queue(), region, tile, Triangle::unit_lower, Transpose::none, target,
+                  workspace_);
   advance(region.rows, region.columns, target.columns);
 }
 

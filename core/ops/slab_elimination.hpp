@@ -41,6 +41,7 @@ class SlabElimination : Immovable {
   Matrix slab_;
   Pivots pivots_;
   ColumnSize* sizes_;
+  Workspace workspace_;
   Ferry ferry_;
   Inflow inflow_;
   Outflow outflow_;

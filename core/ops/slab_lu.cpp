@@ -18,7 +18,8 @@ bool can_hold_factors(const Input& input) {
 
 SlabPlan plan_for(const Job& job, const Matrix& a) {
   const int64_t room = room_for(job);
-  if (const auto plan = SlabPlan::within(room, a.type, a.rows)) return *plan;
+  const int64_t workspace = job.device().blocking(a.type, a.rows, false).workspace_bytes;
+  if (const auto plan = SlabPlan::within(room, a.type, a.rows, workspace)) return *plan;
   fail(TOW_ERROR_OUT_OF_MEMORY, "there is no room for a, which takes ", a.bytes(),
        " bytes, or about ", SlabPlan::least_room(a.type, a.rows),
        " in slabs: ", describe_room(job, room));
@@ -183,6 +184,9 @@ Lu factor_in_slabs(Job& host, const Input& input, double& norm) {
 bool solve_in_slabs(Job& host, const Lu& lu, Transpose transpose, Matrix x) {
   Call& call = host.call();
   const Matrix& factors = lu.factors.view;
+  // The host solves for so few in less time than it takes to stage the factors.
+  constexpr int64_t most_on_host = 4;
+  if (x.columns <= most_on_host) return false;
   std::optional<Job> job;
   std::optional<SlabPlan> plan;
   if (lu.slabs->device().alive()) {

@@ -17,7 +17,7 @@ void in_core_or_in_slabs(Job& job, Input input, FunctionRef<void(Job&, const Inp
 Lu factor_in_slabs(Job& host, const Input& input, double& norm);
 
 // Solves with both triangles through lu.slabs, for an x on the host. It interchanges no rows.
-// False, with nothing done, if that device has ended or has no room.
+// False, with nothing done, for a few columns, or if that device has ended or has no room.
 bool solve_in_slabs(Job& host, const Lu& lu, Transpose transpose, Matrix x);
 
 }  // namespace towline::ops

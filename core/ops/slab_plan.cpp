@@ -25,7 +25,13 @@ int64_t power_of_two_within(int64_t value) {
 
 }  // namespace
 
-std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order) {
+std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order,
+                                         int64_t wanted_workspace) {
+  // Faster products are of use only with slabs so wide that the bus keeps up.
+  constexpr int64_t wide_slab = 4096;
+  const int64_t spare = std::max<int64_t>(room / 5 * 4 - wide_slab * column_bytes(type, order), 0);
+  const int64_t workspace = std::min({wanted_workspace, room / 8, spare}) / 1024 * 1024;
+  room -= workspace;
   // The slots take a fifth of the room. A tile of this size is on the bus for about 2 ms.
   constexpr int64_t largest_tile = 96 << 20;
   const int64_t size = size_of(type);
@@ -35,15 +41,15 @@ std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order)
       (room - Slots::bytes(slots_in + slots_out, tile) - pivots) / column_bytes(type, order);
   if (columns < std::min(order, narrowest_slab) || tile < size) return std::nullopt;
 
-  // A panel of a row-major matrix is a run out of each row, and runs below two pages read slowly.
+  constexpr int64_t widest_panel = 1024;  // measured on an H100
   const int64_t elements = tile / size;
-  const int64_t panel =
-      power_of_two_within(std::min({std::min<int64_t>(8192 / size, 1024), columns / 4,
-                                    static_cast<int64_t>(std::sqrt(elements))}));
+  const auto square = static_cast<int64_t>(std::sqrt(elements));
+  const int64_t panel = power_of_two_within(std::min({widest_panel, columns / 4, square}));
   const int64_t length = std::min(elements / panel / panel * panel, round_up(order, panel));
   const int64_t slabs = divide_up(order, std::min(columns, widest_slab) / panel * panel);
-  return SlabPlan{order, panel, length, length * panel * size,
-                  round_up(divide_up(order, slabs), panel)};
+  return SlabPlan{
+      order,    panel, length, length * panel * size, round_up(divide_up(order, slabs), panel),
+      workspace};
 }
 
 int64_t SlabPlan::least_room(Type type, int64_t order) {
@@ -77,11 +83,13 @@ std::vector<Region> SlabPlan::tiles_of(int64_t left, Triangle triangle, Transpos
 }
 
 void substitute_tile(Queue& queue, const Region& region, Matrix tile, Triangle triangle,
-                     Transpose transpose, Matrix x) {
+                     Transpose transpose, Matrix x, Workspace workspace) {
   const Matrix of_rows = x.row_range(region.top, region.bottom());
   const Matrix of_columns = x.row_range(region.left, region.right());
   if (region.top == region.left) return queue.solve_triangular(tile, triangle, transpose, of_rows);
   const bool plain = transpose == Transpose::none;
+  if (plain && workspace.bytes > 0)
+    return queue.subtract_product(tile, of_columns, of_rows, workspace);
   queue.algebra().multiply({.a = alone(tile),
                             .b = alone(plain ? of_columns : of_rows),
                             .c = alone(plain ? of_rows : of_columns),

@@ -184,6 +184,13 @@ class TiledProduct {
     return std::nullopt;
   }
 
+  // Measured on an H100: smaller tiles cross more slowly, and larger ones overlap less.
+  int64_t usual_side() const {
+    const int64_t each = moved_bytes() / size_of(c_.view.type) / 3;
+    if (each == 0) return 8192;
+    return each < 3000 * 3000 ? 1024 : each < 7000 * 7000 ? 2048 : 4096;
+  }
+
   Tiling choose() {
     Call& call = job_.call();
     const bool on_cpu = job_.gpu() == on_host;
@@ -199,8 +206,7 @@ class TiledProduct {
     moves_b_ = moves(b_, BlasForm::of(b_.view, terms_.conjugate_b).has_value());
     moves_c_ = moves(c_, suits_blas(c_.view));
 
-    // Measured on an H100: smaller tiles multiply more slowly, and larger ones start later.
-    const int64_t side = tuning.slab > 0 ? tuning.slab : moved_bytes() > 0 ? 2048 : 8192;
+    const int64_t side = tuning.slab > 0 ? tuning.slab : usual_side();
     const Tiling usual = tile(side, side, !on_cpu);
     if (on_cpu || moved_bytes() == 0) return usual;
     const int64_t room = room_for(job_, std::max(usual.bytes(), moved_bytes()));
@@ -239,8 +245,12 @@ std::optional<BlasForm> BlasForm::of(const Matrix& matrix, bool conjugate) {
     return BlasForm{Matrix::column_major(matrix.data, matrix.type, matrix.rows, matrix.columns),
                     Transpose::none};
   }
-  if (!conjugate && suits_blas(matrix)) return BlasForm{matrix, Transpose::none};
-  if (!suits_blas(matrix.transposed())) return std::nullopt;
+  const bool turns = suits_blas(matrix.transposed());
+  // A lone row is better taken as a column.
+  if (!conjugate && suits_blas(matrix) && !(turns && matrix.rows < matrix.columns)) {
+    return BlasForm{matrix, Transpose::none};
+  }
+  if (!turns) return std::nullopt;
   return BlasForm{matrix.transposed(), conjugate ? Transpose::conjugate : Transpose::plain};
 }
 

@@ -9,13 +9,15 @@ size_t index_of(Ferry::Way way) { return static_cast<size_t>(way); }
 
 }  // namespace
 
-Ferry::Ferry(Job& job, int64_t bytes) : job_(job), staging_(bytes, job.threads()) {
-  if (job.gpu() == on_host || bytes == 0) return;
-  queues_ = {&job.upload_queue(), &job.download_queue()};
+Ferry::Ferry(Job& job, int64_t bytes) : job_(job), staging_(bytes, job.threads()) {}
+
+// The workers are then the ferry's until it ends.
+void Ferry::call_workers() {
+  queues_ = {&job_.upload_queue(), &job_.download_queue()};
   // A download also waits for the bus and faults pages in, so long runs use more than an upload.
   constexpr int most_threads = 16;
   const bool is_long = staging_.piece_bytes == Ring::slot_bytes;
-  const int threads = is_long ? std::min(job.threads(), most_threads) : staging_.threads;
+  const int threads = is_long ? std::min(job_.threads(), most_threads) : staging_.threads;
   team_.emplace(threads - 1, [this] {
     try {
       const Binding binding(job_.device());
@@ -40,9 +42,12 @@ Ferry::Berth& Ferry::add_berth(Way way) {
 }
 
 void Ferry::start(Berth& berth, const Shipment& shipment) {
+  if (!team_) call_workers();
+  // Even a small shipment should keep most of the threads busy.
+  const int64_t piece_bytes =
+      std::min(staging_.piece_bytes, std::max<int64_t>(shipment.host.bytes() / 8, 1 << 20));
   const bool direct = shipment.is_direct(job_.device());
-  const std::vector<Shipment> parts =
-      direct ? std::vector{shipment} : shipment.pieces(staging_.piece_bytes);
+  const std::vector<Shipment> parts = direct ? std::vector{shipment} : shipment.pieces(piece_bytes);
   job_.queue().record(berth.ready);
   const std::lock_guard lock(mutex_);
   berth.gate = Berth::Gate::closed;

@@ -51,6 +51,7 @@ class Ferry : Immovable {
   static bool can_advance(const Line& line) {
     return !line.empty() && line.front().berth->gate != Berth::Gate::watched;
   }
+  void call_workers();
   void serve();
   void advance(Line& line, std::unique_lock<std::mutex>& lock);
   void carry(const Piece& piece);

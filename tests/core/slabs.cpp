@@ -20,14 +20,14 @@ TEST_ON_BOTH_GPUS("every type and layout is solved in slabs", "") {
   const tow_dtype dtype = each_type();
   const Layout layout = each_layout();
   CAPTURE(dtype, layout);
-  const System system(dtype, 141, 3, layout);
+  const System system(dtype, 141, 5, layout);
   const Bytes a = system.a.bytes();
   Call call;
   const Context context(device, room_for_columns(system, 40));
   REQUIRE(ok(system.solve(&call, context)));
   CHECK((went_in_slabs(call) && system.error() < kErrorBound && system.a.bytes() == a));
 
-  const System spent(dtype, 141, 3, layout);
+  const System spent(dtype, 141, 5, layout);
   call.flags = TOW_OVERWRITE_A;
   REQUIRE(ok(spent.solve(&call, context)));
   CHECK((distance(spent.x, system.x) == 0 && spent.a.gaps_are_untouched()));
@@ -75,7 +75,7 @@ TEST_ON_BOTH_GPUS("pinned and device arrays are solved in slabs", "") {
 
 TEST_CASE("factors made in slabs hold none of the GPU, and outlive its room and its reset") {
   const CheckedSimulation simulation;
-  const System system(TOW_COMPLEX64, 120, 2);
+  const System system(TOW_COMPLEX64, 120, 5);
   const Context context("cuda");
   simulation->capacity = room_for_columns(system, 40);
   const Factorization lu(system.a, "cuda", context);
@@ -95,7 +95,7 @@ TEST_CASE("factors made in slabs hold none of the GPU, and outlive its room and 
 
 TEST_CASE("a step of a solve in slabs may fail, and nothing is lost") {
   const CheckedSimulation simulation(Schedule::shuffled);
-  const System system(TOW_FLOAT64, 70, 2, Layout::rows);
+  const System system(TOW_FLOAT64, 70, 4, Layout::rows);
   const Bytes a = system.a.bytes();
   const Context context("cuda", room_for_columns(system, 36), 2);
   int errors = 0;

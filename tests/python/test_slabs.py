@@ -45,7 +45,7 @@ def test_any_system_is_solved_in_slabs(device, n, columns, dtype, order, overwri
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_factorization_in_slabs_does_all_that_others_do(device, order, overwrite):
-    a, b = random((N, N), "complex128"), random((N, 2), "complex128", 1)
+    a, b = random((N, N), "complex128"), random((N, 5), "complex128", 1)
     with limited(device, a):
         factors = tw.factor(a.copy(order), overwrite_a=overwrite)
     assert_in_slabs(device)
@@ -56,6 +56,16 @@ def test_a_factorization_in_slabs_does_all_that_others_do(device, order, overwri
     np.testing.assert_allclose(factors.slogdet(), np.linalg.slogdet(a), rtol=1e-9)
     assert_solves(a, np.eye(N), factors.inv())
     assert_solves(a, b, pickle.loads(pickle.dumps(factors)).solve(b))
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(2301, "float32"), (2100, "complex128")])
+def test_a_few_columns_are_solved_on_the_host_where_the_factors_are(device, n, dtype):
+    a, b = system(n, 4, dtype)
+    with limited(device, a):
+        factors = tw.factor(a)
+    for trans, matrix, sides in ("N", a, b), ("T", a.T, b[:, :2]), ("C", a.conj().T, b[:, 0]):
+        assert_solves(matrix, sides, factors.solve(sides, trans))
+        assert tw.last_report().device == "cpu"
 
 
 def test_the_pivots_and_the_factors_are_lapacks(device):

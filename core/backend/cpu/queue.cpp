@@ -10,6 +10,7 @@
 #include "core/backend/cpu/loops.hpp"
 #include "core/backend/cpu/lu.hpp"
 #include "core/backend/cpu/stacks.hpp"
+#include "core/backend/cpu/substitute.hpp"
 #include "core/platform/workers.hpp"
 
 namespace towline::cpu {
@@ -167,9 +168,9 @@ void CpuQueue::solve_triangular(Matrix lu, Triangle triangle, Transpose transpos
   if (lu.rows * lu.rows <= worth_threads / x.columns) {
     return blas::solve_triangular(lu, triangle, transpose, x);
   }
-  const int64_t fewest = x.columns <= 2 ? 1 : 8;
+  if (x.columns <= most_in_substitution) return substitute(lu, triangle, transpose, x, share_);
   const int64_t ranges = round_up(divide_up(x.columns, 512), share_.threads);
-  const int64_t width = round_up(divide_up(x.columns, ranges), fewest);
+  const int64_t width = round_up(divide_up(x.columns, ranges), 8);
   const auto caller = std::this_thread::get_id();
   platform::parallel_for(share_.threads, divide_up(x.columns, width), [&](int64_t range) {
     if (share_.heartbeat && std::this_thread::get_id() == caller) share_.heartbeat(0);
