@@ -188,6 +188,7 @@ class TiledProduct {
   int64_t usual_side() const {
     const int64_t each = moved_bytes() / size_of(c_.view.type) / 3;
     if (each == 0) return 8192;
+    if (job_.gpu() == on_host) return 4096;
     return each < 3000 * 3000 ? 1024 : each < 7000 * 7000 ? 2048 : 4096;
   }
 

@@ -134,6 +134,16 @@ def matmul(
     """
     on_a = choose("matmul", "trans_a", trans_a, TRANSPOSES)
     on_b = choose("matmul", "trans_b", trans_b, TRANSPOSES)
+    # A small product takes microseconds, so matrices that need nothing go straight to the glue.
+    is_bare = out is None and type(alpha) is type(beta) is int and alpha == 1 and beta == 0
+    if is_bare and type(a) is np.ndarray and type(b) is np.ndarray and not (on_a or on_b):
+        is_alike = a.ndim == b.ndim == 2 and a.dtype == b.dtype
+        if is_alike and a.dtype in FLOATING and a.shape[1] == b.shape[0]:
+            c = np.empty((a.shape[0], b.shape[1]), a.dtype)
+            chosen = options("matmul", 0, device, progress)
+            _native.tow_matmul(None, on_a, on_b, None, a, b, None, c, chosen)
+            return c
+
     left, right = operand("matmul: a", a), operand("matmul: b", b)
     is_plain = type(alpha) is int and type(beta) is int and left.dtype == right.dtype
     dtype = (

@@ -25,14 +25,15 @@ void multiply_tiny(const Product& product, T alpha, T beta) {
     const Matrix c = product.c[index];
     for (int64_t j = 0; j < c.columns; ++j) {
       for (int64_t i = 0; i < c.rows; ++i) {
-        std::array<R, 4> sums{};
+        R re = 0;
+        R im = 0;
         for (int64_t l = 0; l < a.columns; ++l) {
-          const T x = *a.as<T>(i, l);
-          const T y = *b.as<T>(l, j);
-          sums = {sums[0] + x.real() * y.real(), sums[1] + x.imag() * y.imag(),
-                  sums[2] + x.real() * y.imag(), sums[3] + x.imag() * y.real()};
+          const R* const x = a.as<R>(i, l);
+          const R* const y = b.as<R>(l, j);
+          re += x[0] * y[0] - sign_a * sign_b * x[1] * y[1];
+          im += sign_b * x[0] * y[1] + sign_a * x[1] * y[0];
         }
-        const T sum(sums[0] - sign_a * sign_b * sums[1], sign_b * sums[2] + sign_a * sums[3]);
+        const T sum(re, im);
         T& entry = *c.as<T>(i, j);
         entry = beta == T{} ? alpha * sum : alpha * sum + beta * entry;
       }
@@ -57,12 +58,14 @@ void multiply(const Product& product) {
   if (c.empty()) return;
   const char* const on_a = letter_of(product.transpose_a);
   // gemm packs all of a first, which one column does not repay.
-  const bool one_column = c.columns == 1 && product.transpose_b == Transpose::none && !a.empty();
+  const bool one_column =
+      c.columns == 1 && product.transpose_b != Transpose::conjugate && !a.empty();
+  const int step = product.transpose_b == Transpose::none ? 1 : leading_of(product.b.first);
   dispatch(c.type, [&]<class T>(T) {
     const T alpha = number_as<T>(product.alpha);
     const T beta = number_as<T>(product.beta);
     if constexpr (is_complex_v<T>) {
-      if (product.c.count > 1 && !a.empty() && c.rows * c.columns * product.depth() <= 1000) {
+      if (product.c.count > 1 && !a.empty() && c.rows * c.columns * product.depth() <= 512) {
         return multiply_tiny(product, alpha, beta);
       }
     }
@@ -73,7 +76,7 @@ void multiply(const Product& product) {
         if (beta == T{}) std::fill_n(product.c[i].as<T>(), c.rows, T{});
         const T kept = beta == T{} ? T{1} : beta;
         gemv.during(visit, c.type, on_a, rows_of(a), columns_of(a), &alpha, product.a[i].data,
-                    leading_of(a), product.b[i].data, 1, &kept, product.c[i].data, 1);
+                    leading_of(a), product.b[i].data, step, &kept, product.c[i].data, 1);
       } else {
         gemm.during(visit, c.type, on_a, letter_of(product.transpose_b), rows_of(c), columns_of(c),
                     to_int(product.depth()), &alpha, product.a[i].data, leading_of(a),
