@@ -30,6 +30,17 @@ towline_relative(bin_to_lib ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
 set_target_properties(towline-info PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS towline-info COMPONENT native)
 
+# ---- The drop-in for LAPACK ----
+
+if(TARGET towline_lapack)
+  set_target_properties(towline_lapack PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS towline_lapack EXPORT Towline
+    LIBRARY COMPONENT library NAMELINK_COMPONENT native)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/towline-lapack.pc.in ${staged}/towline-lapack.pc @ONLY)
+  install(FILES ${staged}/towline-lapack.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+    COMPONENT native)
+endif()
+
 # ---- The Fortran module, as one file ----
 
 function(towline_read_fortran name result)

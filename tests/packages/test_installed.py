@@ -32,6 +32,23 @@ def test_pkg_config_is_enough_to_build_and_run(prefix: Path, folder: Path) -> No
     users.check_pkg_config(folder, prefix)
 
 
+@pytest.mark.parametrize("tool", ["cmake", "pkg-config"])
+def test_the_drop_in_is_linked_ahead_of_lapack(tool: str, prefix: Path, folder: Path) -> None:
+    source = ROOT / "tests/packages/lapack"
+    if tool == "cmake":
+        options = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={TOOLS}/ninja"]
+        run(TOOLS / "cmake", *options, f"-DCMAKE_PREFIX_PATH={prefix}", source, cwd=folder)
+        run(TOOLS / "cmake", "--build", ".", cwd=folder)
+    else:
+        script = 'gfortran "$0" -o legacy $(pkg-config --libs towline-lapack) -l:liblapack.so.3'
+        path = prefix / "lib/pkgconfig"
+        run("sh", "-c", script, source / "legacy.f90", cwd=folder, PKG_CONFIG_PATH=path)
+    small = users.attempt("./legacy", cwd=folder, TOWLINE_LOG="1")
+    taken = users.attempt("./legacy", cwd=folder, TOWLINE_LOG="1", TOWLINE_LAPACK_MIN_SIZE="0")
+    assert small.stdout == taken.stdout == "1.0 2.0\n"
+    assert small.stderr == "" and "towline: dgesv n=2 nrhs=1: taken" in taken.stderr
+
+
 def test_the_fortran_module_is_one_file(prefix: Path, folder: Path) -> None:
     (folder / "towline.f90").write_bytes((prefix / "include/towline.f90").read_bytes())
     link = [f"-L{prefix}/lib", "-ltowline", f"-Wl,-rpath,{prefix}/lib"]

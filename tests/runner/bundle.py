@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,11 +15,29 @@ MARKER = "tests/runner/node.py"
 # The compiler's run-time libraries that a machine without a compiler may lack.
 RUNTIME = re.compile(r"(lib(?:gfortran|gomp|quadmath)\S*) => (/\S+)")
 NEEDS_SOURCE = re.compile(rb"^pytestmark = pytest.mark.source$", re.M)
+NETLIB = (
+    *("blas/xblat3?", "blas/?blat3.in", "blas/x?cblat3", "blas/?in3", "blas/libblas.so.3"),
+    *("lapack/xlintst?", "lapack/?test.in", "lapack/liblapack.so.3", "libtmglib.so.3"),
+)
 
 
 def is_elf(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) == b"\x7fELF"
+
+
+def netlib_archive(build: Path) -> Path:
+    """netlib's test programs, with their data and the libraries that they test."""
+    archive = build / "netlib/programs.tar.xz"
+    if not archive.exists():
+        system = next(Path("/usr/lib").glob("*/lapack/xlintstz")).parents[1]
+        archive.parent.mkdir(exist_ok=True)
+        draft = archive.with_suffix(".part")
+        with tarfile.open(draft, "w:xz", preset=1, dereference=True) as packed:
+            for path in sorted(path for each in NETLIB for path in system.glob(each)):
+                packed.add(path, path.relative_to(system))
+        draft.rename(archive)
+    return archive
 
 
 def contents(build: Path) -> Iterator[tuple[str, Path]]:
@@ -35,6 +54,7 @@ def contents(build: Path) -> Iterator[tuple[str, Path]]:
     needs = subprocess.run(["ldd", *filter(is_elf, built)], capture_output=True, text=True).stdout
     for name, location in RUNTIME.findall(needs):
         yield f"lib/runtime/{name}", Path(location).resolve()
+    yield "netlib.tar.xz", netlib_archive(build)
     if matrices := os.environ.get("TOWLINE_TEST_MATRICES"):
         for path in Path(matrices).iterdir():
             yield f"matrices/{path.name}", path

@@ -12,7 +12,7 @@ from lint import lint_jobs, tidy_jobs
 from suites import SUITES, Build, environment_for
 
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
-STAGES = (*SUITES, "packages", "layout", "lint", "tidy", *SANITIZERS)
+STAGES = (*SUITES, "netlib", "packages", "layout", "lint", "tidy", *SANITIZERS)
 SLOW_STAGES = ("windows", "release")
 SANITIZER_SETTINGS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1:detect_stack_use_after_return=1",

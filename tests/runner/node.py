@@ -1,6 +1,6 @@
 """Runs this bundle's tests and examples on a GPU node. A missing GPU is a failure.
 
-run [options] [STAGE...]   the tests; memcheck, racecheck and ncu run only when named
+run [options] [STAGE...]   the tests; netlib, memcheck, racecheck and ncu run only when named
 run benchmark ARGS         tests/bench/run
 run scattering ARGS        examples/run
 run exec COMMAND...        any command, with the bundle's programs and package within reach
@@ -16,6 +16,7 @@ from jobs import ROOT, Runner, add_options
 from suites import SUITES, Build, environment_for
 
 TOOLS = ("memcheck", "racecheck", "ncu")
+STAGES = (*SUITES, "netlib", *TOOLS)
 COMMANDS = {
     "benchmark": [str(ROOT / "tests/bench/run")],
     "scattering": [str(ROOT / "examples/run")],
@@ -52,11 +53,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(SUITES + TOOLS))
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
     parser.add_argument("--gpu-only", action="store_true", help="leave out the CPU's cases")
     add_options(parser, timeout=90, deadline=240)
     options = parser.parse_args()
-    if unknown := set(options.stages) - {*SUITES, *TOOLS}:
+    if unknown := set(options.stages) - set(STAGES):
         parser.error(f"no such stage: {', '.join(unknown)}")
     build.gpu_only = options.gpu_only
     build.count_gpus()

@@ -9,7 +9,10 @@ from pathlib import Path
 
 from jobs import ROOT, Job, Tally
 
-SUITES = ("core", "capi", "cpp", "process", "python", "fortran", "csharp", "examples", "bench")
+SUITES = (
+    *("core", "capi", "cpp", "process", "python", "fortran", "csharp", "examples", "bench"),
+    "lapack",
+)
 # Starting a GPU costs a process about a second, but a crash takes its other cases with it.
 CASES_IN_A_JOB = 6
 PYTEST_FOUND_NO_TESTS = 5
@@ -191,6 +194,11 @@ class Build:
             )
             for name in ("formula", "kernel"):
                 yield self.job(f"{name}.py", "python3", ROOT / f"examples/{name}/{name}.py")
+            # A node need not have Capytaine.
+            if self.has_source:
+                yield self.job(
+                    "added_mass.py", "python3", ROOT / "examples/added_mass/added_mass.py"
+                )
         yield from self.pytest_suite(suite)
 
     def tool_jobs(self, tool: str) -> Iterator[Job]:

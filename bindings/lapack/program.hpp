@@ -1,0 +1,29 @@
+// The program's own LAPACK and BLAS.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+namespace towline::lapack {
+
+// A function that this library hides, or that it needs of the program.
+class Symbol {
+ public:
+  void* known() const { return address_.load(std::memory_order_acquire); }
+  // Null if no other loaded library has it. One that does stays loaded for good.
+  void* find(const char* name);
+
+ private:
+  std::atomic<void*> address_{nullptr};
+  std::atomic<unsigned long long> searched_after_loads_{0};
+};
+
+std::string library_of(const void* address);
+
+// Some libraries, and so their callers, have 64-bit integers behind the usual names.
+bool program_has_wide_integers();
+
+// Tells the program's handler, or else standard error, of an argument that is not valid.
+void report_bad_argument(const char* routine, int position);
+
+}  // namespace towline::lapack

@@ -1,0 +1,18 @@
+"""The benchmark of the drop-in runs, and has a row for each thing that it times."""
+
+import subprocess
+import sys
+
+import lapack_times
+
+
+def test_each_table_is_printed():
+    options = ["--n=64", "--rows=32", "--processes=1", "--types=c", "--sizes=40", "--widths=8"]
+    text = subprocess.check_output([sys.executable, lapack_times.__file__, *options], text=True)
+    rows = [line.split(" | ")[0][2:] for line in text.splitlines() if line.startswith("| ")]
+    routines = [f"`c{name}`" for name in lapack_times.ROUTINES + lapack_times.SLIM_ROUTINES]
+    assert [name for name in rows if name.startswith("`")] == [
+        *("`dgemm_`", "`cblas_dgemm`", "`dgesv_`"),
+        *routines,
+    ]
+    assert "The drop-in, started early" in rows
