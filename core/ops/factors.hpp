@@ -58,7 +58,7 @@ Factors factor_positive_definite(Job& job, const Placed& a);
 
 // A copy of factors in LAPACK's layout. Without pivots they are a Cholesky factor, in the half that
 // the call names. With the call's checks off, the norm is left as NaN.
-Factors import_factors(Job& job, const Placed& factors, std::optional<std::vector<int32_t>> pivots);
+Factors import_factors(Job& job, const Placed& given, std::optional<std::vector<int32_t>> pivots);
 
 // LU of a copy of any shape, whatever its pivots are. `output` is one that will be written soon.
 Lu factor_plainly(Job& job, const Placed& a, bool check, const Array* output = nullptr);
