@@ -6,7 +6,7 @@ endif()
 
 add_library(towline_core STATIC
   base/array.cpp base/matrix.cpp
-  platform/memory.cpp platform/process.cpp platform/workers.cpp
+  platform/folders.cpp platform/memory.cpp platform/process.cpp platform/workers.cpp
   platform/${system}/library.cpp platform/${system}/memory.cpp platform/${system}/process.cpp
   backend/cpu/blas.cpp backend/cpu/device.cpp backend/cpu/lu.cpp backend/cpu/queue.cpp
   runtime/arrival.cpp runtime/buffers.cpp runtime/call.cpp runtime/choice.cpp runtime/context.cpp

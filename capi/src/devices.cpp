@@ -3,7 +3,9 @@
 #include <limits>
 
 #include "capi/src/boundary.hpp"
+#include "core/platform/folders.hpp"
 #include "core/runtime/station.hpp"
+#include "towline_addon.h"
 
 using namespace towline;
 using namespace towline::capi;
@@ -74,4 +76,16 @@ tow_status tow_add_library_folder(const char* folder) {
     if (required(folder, "folder") == '\0') fail(TOW_ERROR_ARGUMENT, "folder is empty");
     driver().add_library_folder(folder);
   });
+}
+
+const char* tow_addon_library_folder(int32_t index) {
+  thread_local std::array<char, 4096> path{};
+  const char* result = nullptr;
+  guarded("addon_library_folder", [&] {
+    const std::vector<std::string> folders = platform::library_folders();
+    if (index < 0 || index >= std::ssize(folders)) return;
+    write_text(folders[index], path.data(), path.size());
+    result = path.data();
+  });
+  return result;
 }

@@ -7,6 +7,7 @@
 
 #include "capi/src/boundary.hpp"
 #include "core/runtime/station.hpp"
+#include "towline_addon.h"
 
 namespace towline::capi {
 namespace {
@@ -20,7 +21,7 @@ tow_status remember(tow_status status, const char* name, const char* message) no
   // A device's complaint already starts with the device.
   const bool named = words.starts_with("cuda: ") || words.starts_with("cpu: ");
   const int used =
-      named ? 0 : std::snprintf(error_message.data(), error_message.size(), "%s: ", name);
+      named ? 0 : std::snprintf(error_message.data(), error_message.size(), "%.64s: ", name);
   write_text(words, error_message.data() + used, error_message.size() - used);
   return status;
 }
@@ -114,3 +115,28 @@ tow_status guarded_call(const char* name, Reported reported, const tow_options* 
 }
 
 }  // namespace towline::capi
+
+tow_status tow_addon_record(const char* name, const tow_report* report, const char* message,
+                            const tow_options* options) {
+  using namespace towline::capi;
+  tow_report known{};
+  const tow_status refusal = guarded("addon_record", [&] {
+    required(name, "name");
+    required(message, "message");
+    known = read_sized(&required(report, "report"), "report");
+  });
+  if (refusal != TOW_OK) return refusal;
+  known.size = sizeof known;
+  known.device[sizeof known.device - 1] = known.method[sizeof known.method - 1] = '\0';
+  known.reason[sizeof known.reason - 1] = '\0';
+  latest_report = known;
+  // Options that are not valid are the operation's to refuse, so its message comes last.
+  guarded(name, [&] {
+    tow_report* const wanted = read_sized(options, "options").report;
+    if (wanted != nullptr) write_sized(known, wanted, "options.report");
+  });
+  if (known.status != TOW_OK) remember(known.status, name, message);
+  const towline::platform::NeutralThread neutral;
+  log(name, known);
+  return known.status;
+}

@@ -1,46 +1,13 @@
 #include "core/backend/cuda/libraries.hpp"
 
-#include <algorithm>
-#include <vector>
-
 #include "core/base/error.hpp"
-#include "core/platform/process.hpp"
+#include "core/platform/folders.hpp"
 
 namespace towline::cuda {
-namespace {
 
 using platform::Library;
 
-std::vector<std::string>& added_folders() {
-  static auto* const folders = new std::vector<std::string>;
-  return *folders;
-}
-
-// An empty name stands for the loader's own search.
-std::vector<std::string> folders_in_order() {
-  std::vector<std::string> folders;
-  {
-    const platform::ProcessLock lock;
-    folders = added_folders();
-  }
-  folders.emplace_back();
-  for (const char* const root : {platform::environment("CUDA_HOME"),
-                                 platform::environment("CUDA_PATH"), "/usr/local/cuda"}) {
-    for (const char* const below : {"/lib64", "/lib"}) {
-      if (root != nullptr && std::ranges::count(folders, text(root, below)) == 0) {
-        folders.push_back(text(root, below));
-      }
-    }
-  }
-  return folders;
-}
-
-}  // namespace
-
-void add_library_folder(const std::string& folder) {
-  const platform::ProcessLock lock;
-  if (std::ranges::count(added_folders(), folder) == 0) added_folders().push_back(folder);
-}
+void add_library_folder(const std::string& folder) { platform::add_library_folder(folder); }
 
 Found find_library(const char* name, std::initializer_list<const char*> companions,
                    FunctionRef<const char*(const Library&)> bind) {
@@ -59,7 +26,7 @@ Found find_library(const char* name, std::initializer_list<const char*> companio
   if (accept(Library::loaded(name))) return found;
 
   std::string places;
-  for (const std::string& folder : folders_in_order()) {
+  for (const std::string& folder : platform::library_folders()) {
     places += text(places.empty() ? "" : ", ", folder.empty() ? "the loader's path" : folder);
     const std::string prefix = folder.empty() ? "" : folder + "/";
     if (!folder.empty() && !platform::file_exists(prefix + name)) continue;

@@ -1,0 +1,41 @@
+#include "core/platform/folders.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/platform/process.hpp"
+
+namespace towline::platform {
+namespace {
+
+std::vector<std::string>& added_folders() {
+  static auto* const folders = new std::vector<std::string>;
+  return *folders;
+}
+
+}  // namespace
+
+void add_library_folder(const std::string& folder) {
+  const ProcessLock lock;
+  if (std::ranges::count(added_folders(), folder) == 0) added_folders().push_back(folder);
+}
+
+std::vector<std::string> library_folders() {
+  std::vector<std::string> folders;
+  {
+    const ProcessLock lock;
+    folders = added_folders();
+  }
+  folders.emplace_back();
+  for (const char* const root :
+       {environment("CUDA_HOME"), environment("CUDA_PATH"), "/usr/local/cuda"}) {
+    for (const char* const below : {"/lib64", "/lib"}) {
+      if (root != nullptr && std::ranges::count(folders, text(root, below)) == 0) {
+        folders.push_back(text(root, below));
+      }
+    }
+  }
+  return folders;
+}
+
+}  // namespace towline::platform
