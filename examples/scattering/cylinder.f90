@@ -49,7 +49,7 @@ contains
     z(2:, 1) = kh / 4 * (hankel2(0, kr) + j * half_chord(2:) * hankel2(1, kr))
     ! With 4 pi where the usual self term has 4 e, the error falls as kh**3 instead of kh.
     z(1, 1) = kh / 4 * (1 - 2 * j / pi * (log(kh / (4 * pi)) + euler_gamma)) + 0.5_dp - 0.5_dp / n
-    do column = 2, n
+    do column = 2, size(z, 2)
       z(column:, column) = z(:n - column + 1, 1)
       z(:column - 1, column) = z(n - column + 2:, 1)
     end do

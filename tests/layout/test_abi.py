@@ -20,7 +20,7 @@ def test_symbols_layouts_and_constants_match_the_record():
 
 def test_the_headers_functions_alone_are_exported_each_with_a_version():
     exports = abi.exports()
-    assert exports.keys() == abi.functions().keys()
+    assert exports.keys() == (abi.functions() | abi.functions(abi.ADDON_HEADER)).keys()
     assert all(name.startswith("tow_") and at.startswith("@@") for name, at in exports.items())
 
 
@@ -54,3 +54,16 @@ def test_the_header_and_its_initialisers_compile_strictly(language, standard):
     flags = (f"-std={standard}", "-pedantic-errors", "-Wall", "-Wextra", "-Wconversion", "-Werror")
     command = ("cc", *flags, "-fsyntax-only", "-include", abi.HEADER, "-x", language, "-")
     assert abi.output(*command, text=source) == ""
+
+
+def test_the_mpi_librarys_symbols_match_its_header_and_record():
+    record = Path(__file__).with_name("abi_mpi.txt")
+    assert abi.describe_mpi() == record.read_text().splitlines()
+    assert abi.exports(abi.MPI_LIBRARY).keys() == abi.functions(abi.MPI_HEADER).keys()
+    assert "undefined symbol" not in abi.output("ldd", "-r", abi.MPI_LIBRARY)
+
+
+def test_the_other_headers_compile_strictly():
+    flags = ("-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Wconversion", "-Werror")
+    for header in (abi.ADDON_HEADER, abi.MPI_HEADER):
+        assert abi.output("mpicc", *flags, "-fsyntax-only", f"-I{abi.HEADER.parent}", header) == ""

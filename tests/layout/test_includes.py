@@ -30,6 +30,7 @@ ALLOWED = {
     "bindings/": ("towline.h", "<system>"),
     "examples/": ("towline.h", "towline.hpp", "<system>"),
     "tests/core/": ("towline.h", "core/", "kernels/", "tests/support/", "<system>"),
+    "tests/mpi/": ("towline.h", "bindings/mpi/src/", "<system>"),
     "tests/fuzz/": ("towline.h", "core/"),
     "tests/": ("towline.h", "towline.hpp", "<system>"),
 }

@@ -9,10 +9,11 @@ from pathlib import Path
 from bundle import check_destination, make_bundle
 from jobs import ROOT, Job, Runner, add_options
 from lint import lint_jobs, tidy_jobs
+from ranks import mpi_jobs
 from suites import SUITES, Build, environment_for
 
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
-STAGES = (*SUITES, "netlib", "packages", "layout", "lint", "tidy", *SANITIZERS)
+STAGES = (*SUITES, "netlib", "mpi", "packages", "layout", "lint", "tidy", *SANITIZERS)
 SLOW_STAGES = ("windows", "release")
 SANITIZER_SETTINGS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1:detect_stack_use_after_return=1",
@@ -40,6 +41,7 @@ def sanitizer_jobs(name: str, folder: Path) -> Iterator[Job]:
         *(word for tests in ("core", "capi", "process") for word in ("--target", f"{tests}_tests")),
         "--",
         *(f"-DTOWLINE_{part}=OFF" for part in ("PYTHON", "FORTRAN", "CSHARP", "EXAMPLES")),
+        "-DTOWLINE_MPI=OFF",
         f"-DTOWLINE_SANITIZE={SANITIZERS[name]}",
         "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1",
     )
@@ -97,8 +99,8 @@ def main() -> int:
     if plain := [stage for stage in stages if stage not in (*SANITIZERS, *SLOW_STAGES)]:
         flags += ["--no-build"] * (set(plain) <= {"lint", "tidy"})
         build = Build(folder, set_up(folder, *flags))
-        linters = {"lint": lint_jobs, "tidy": tidy_jobs}
-        runner.run({s: linters[s](build) if s in linters else build.jobs(s) for s in plain})
+        special = {"lint": lint_jobs, "tidy": tidy_jobs, "mpi": mpi_jobs}
+        runner.run({s: special[s](build) if s in special else build.jobs(s) for s in plain})
     for name in SANITIZERS:
         if name in stages:
             runner.run({name: sanitizer_jobs(name, folder.with_name(f"{folder.name}-{name}"))})

@@ -1,6 +1,6 @@
 """Runs this bundle's tests and examples on a GPU node. A missing GPU is a failure.
 
-run [options] [STAGE...]   the tests; netlib, memcheck, racecheck and ncu run only when named
+run [options] [STAGE...]   the tests; netlib, mpi, memcheck, racecheck and ncu run only when named
 run benchmark ARGS         tests/bench/run
 run scattering ARGS        examples/run
 run exec COMMAND...        any command, with the bundle's programs and package within reach
@@ -13,10 +13,11 @@ import sys
 from pathlib import Path
 
 from jobs import ROOT, Runner, add_options
+from ranks import mpi_jobs
 from suites import SUITES, Build, environment_for
 
 TOOLS = ("memcheck", "racecheck", "ncu")
-STAGES = (*SUITES, "netlib", *TOOLS)
+STAGES = (*SUITES, "netlib", "mpi", *TOOLS)
 COMMANDS = {
     "benchmark": [str(ROOT / "tests/bench/run")],
     "scattering": [str(ROOT / "examples/run")],
@@ -63,8 +64,8 @@ def main() -> int:
     build.count_gpus()
 
     runner = Runner(options)
-    stages = options.stages or SUITES
-    runner.run({s: build.tool_jobs(s) if s in TOOLS else build.jobs(s) for s in stages})
+    sources = dict.fromkeys(TOOLS, build.tool_jobs) | {"mpi": lambda _: mpi_jobs(build)}
+    runner.run({s: sources.get(s, build.jobs)(s) for s in options.stages or SUITES})
     return runner.finish()
 
 

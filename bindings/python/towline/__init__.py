@@ -6,6 +6,7 @@ array([1., 2.])
 """
 
 from . import _native
+from . import mpi as mpi
 from ._arrays import DeviceArray, empty, to_device
 from ._context import Context, release_memory
 from ._decompositions import eig, eigh, eigvals, eigvalsh, qr, svd
