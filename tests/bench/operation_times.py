@@ -9,6 +9,7 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from typing import Any
@@ -22,11 +23,14 @@ from operations import OPERATIONS, make, prepare
 import towline as tw
 
 GPU_PEERS = ("CuPy", "PyTorch", "JAX")
+# Some peers take many times as long over these, so a large call of theirs may be cut short.
+SLOW = ("lstsq", "lstsq-x", "eig", "eigvals", "svd", "svd-values", "pinv", "cond")
+LARGE = 2048
 Case = tuple[str, str, int]
 
 
 def time_calls(call: Callable[[], Any], tell: Callable[[Any], None]) -> tuple[float, Any]:
-    """Return the median time and a result. A first call is left out, unless it takes seconds."""
+    """Return the median time and a result. A first call is left out, unless it is slow."""
     times: list[float] = []
     while len(times) < 2 or (len(times) < 10 and sum(times[1:]) < 0.15):
         start = time.perf_counter()
@@ -50,12 +54,12 @@ def judge(case: Case, inputs: list[Any], results: list[Any]) -> Any:
 
 
 def serve(library: str, pipe: Connection) -> None:
-    """Prepare each case that comes, and time it when told to."""
+    """Prepare each case that comes, then time it and judge it, each when told to."""
     seen = set()
     while case := pipe.recv():
         try:
             operation = OPERATIONS[case[0]]
-            if case[2] > 2048 and case[:2] not in seen:  # its first call may be the only one
+            if case[2] > LARGE and case[:2] not in seen:  # its first call may be the only one
                 small = [make(kind, case[1], 96) for kind in operation.inputs]
                 prepare(library, operation, small)()
             seen.add(case[:2])
@@ -64,9 +68,11 @@ def serve(library: str, pipe: Connection) -> None:
             pipe.send(None)
             pipe.recv()
             seconds, results = time_calls(call, pipe.send)
-            pipe.send((seconds, judge(case, inputs, results)))
+            pipe.send(seconds)
+            pipe.recv()
+            pipe.send(judge(case, inputs, results))
         except Exception as error:  # each library has its own
-            pipe.send(RuntimeError(f"{library}: {type(error).__name__}: {error}"))
+            pipe.send(RuntimeError(f"{library}: {type(error).__name__}: {error}"[:200]))
 
 
 class Worker:
@@ -86,49 +92,55 @@ class Worker:
             raise message
         return message
 
-    def time(self, patience: float | None) -> tuple[float, Any]:
-        """Return the seconds and what to compare. They are infinite if the call was cut short."""
+    def time(self, patience: float | None) -> float:
+        """Return the seconds, which are infinite if the call was cut short."""
         self.pipe.send(None)
         if not self.pipe.poll(patience):
             self.process.kill()
             self.process.join()
-            return math.inf, None
+            return math.inf
         self.receive()
-        seconds, summary = self.receive()
-        return seconds, summary
+        return float(self.receive())
 
 
 def measure(workers: list[Worker], case: Case) -> str:
-    """Return one row. A peer that takes twice Towline's time and a second more is cut short."""
+    """Return one row. The libraries are timed one at a time, and do all else side by side."""
     workers[:] = [each if each.process.is_alive() else Worker(each.library) for each in workers]
     for worker in workers:
         worker.pipe.send(case)
-    failures = {}
+    times: dict[Worker, float] = {}
+    cells: dict[Worker, Any] = {}
+
+    def attempt(worker: Worker, step: Callable[[], Any]) -> Any:
+        try:
+            return None if worker in cells else step()
+        except RuntimeError as error:
+            if worker is workers[0]:
+                raise
+            times.pop(worker, None)
+            cells[worker] = f"failed ({error})"
+            return None
+
     for worker in workers:
-        try:
-            worker.receive()
-        except RuntimeError as error:
-            failures[worker] = error
-    if workers[0] in failures:
-        raise failures[workers[0]]
-    ours, expected = workers[0].time(None)
-    patience, fastest = 2 * ours + 1, math.inf
-    cells: list[Any] = []
+        attempt(worker, worker.receive)
+    ours = times[workers[0]] = workers[0].time(None)
+    patience = 1.5 * ours + 0.5 if case[0] in SLOW and case[2] > LARGE else None
     for worker in workers[1:]:
-        try:
-            if worker in failures:
-                raise failures[worker]
-            seconds, summary = worker.time(patience)
-        except RuntimeError as error:
-            cells.append(f"failed ({str(error)[:60]})")
-            continue
-        if summary is not None:
-            np.testing.assert_allclose(summary, expected, rtol=np.finfo(case[1]).eps ** 0.4)
-        cells.append(seconds if seconds < math.inf else f"> {patience * 1e3:.0f}")
-        fastest = min(fastest, seconds)
-    cut = any(str(cell).startswith(">") for cell in cells)
-    speedup = f"{fastest / ours:.2f}x" if fastest < math.inf else "> 2x" if cut else ""
-    return row(*case, ours, *cells, speedup)
+        seconds = attempt(worker, partial(worker.time, patience))
+        if patience and seconds == math.inf:
+            cells[worker] = f"> {patience * 1e3:.0f}"
+        elif seconds:
+            times[worker] = seconds
+    for worker in times:
+        worker.pipe.send(None)
+    expected, *others = [attempt(worker, worker.receive) for worker in list(times)]
+    for summary in others if expected is not None else []:
+        np.testing.assert_allclose(summary, expected, rtol=np.finfo(case[1]).eps ** 0.4)
+
+    theirs = list(times.values())[1:]
+    cut = any(cell.startswith(">") for cell in cells.values())
+    speedup = f"{min(theirs) / ours:.2f}x" if theirs else "> 1.5x" if cut else ""
+    return row(*case, *((times | cells)[worker] for worker in workers), speedup)
 
 
 def table(cases: list[Case], peers: list[str]) -> Iterator[str]:
@@ -164,7 +176,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run operations", description=__doc__)
     add = parser.add_argument
     add("--operations", nargs="+", choices=OPERATIONS, default=list(OPERATIONS), metavar="NAME")
-    add("--sizes", nargs="+", type=int, default=[1024, 4096], metavar="N")
+    add("--sizes", nargs="+", type=int, metavar="N", help="default: 1024, 4096, and some 8192")
     add("--types", nargs="+", default=["float64", "complex128"], metavar="TYPE")
     add("--peers", nargs="*", choices=[*GPU_PEERS, "NumPy"], help="default: those installed")
     add("--crossover", action="store_true")
@@ -175,9 +187,10 @@ def main() -> None:
         peers = installed if tw.devices() else ["NumPy"]
     cases = [
         (name, dtype, n)
-        for n in arguments.sizes
+        for n in arguments.sizes or [1024, 4096, 8192]
         for dtype in arguments.types
         for name in arguments.operations
+        if arguments.sizes or n < 8192 or name in ("matmul", "inv", "cholesky")
     ]
     versions = {name: load(name).__version__ for name in ["Towline", *peers]}
     print("; ".join(f"{key}: {value}" for key, value in (describe_machine() | versions).items()))

@@ -14,7 +14,7 @@ from problems import Array
 Function = Callable[..., Any]
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=6)
 def make(kind: str, dtype: str, n: int) -> Array:
     """Return a random input. A general matrix has a determinant near 1."""
     columns, parts = 1 if kind == "column" else n, 2 if "complex" in dtype else 1
