@@ -87,7 +87,11 @@ class Worker:
 
     def receive(self) -> Any:
         """Return the next message, or raise it."""
-        message = self.pipe.recv()
+        try:
+            message = self.pipe.recv()
+        except EOFError:
+            self.process.join()
+            raise RuntimeError(f"{self.library} crashed") from None
         if isinstance(message, Exception):
             raise message
         return message
@@ -133,9 +137,15 @@ def measure(workers: list[Worker], case: Case) -> str:
             times[worker] = seconds
     for worker in times:
         worker.pipe.send(None)
-    expected, *others = [attempt(worker, worker.receive) for worker in list(times)]
-    for summary in others if expected is not None else []:
-        np.testing.assert_allclose(summary, expected, rtol=np.finfo(case[1]).eps ** 0.4)
+    expected = workers[0].receive()
+
+    def compare(worker: Worker) -> None:
+        summary, tolerance = worker.receive(), np.finfo(case[1]).eps ** 0.4
+        if summary is not None and not np.allclose(summary, expected, rtol=tolerance, atol=0):
+            raise RuntimeError("its answer is not Towline's")
+
+    for worker in workers[1:]:
+        attempt(worker, partial(compare, worker))
 
     theirs = list(times.values())[1:]
     cut = any(cell.startswith(">") for cell in cells.values())
