@@ -1,4 +1,7 @@
 // The operations that rest on orthogonal transformations. towline.h says what each does.
+//
+// Each has a `crossover`: of the orders 128, 256 and 512, the first at which an H100 was twice as
+// fast as its host in double precision.
 #pragma once
 
 #include "core/ops/operation.hpp"

@@ -23,14 +23,19 @@ from operations import OPERATIONS, make, prepare
 import towline as tw
 
 GPU_PEERS = ("CuPy", "PyTorch", "JAX")
-# Some peers take many times as long over these, so a large call of theirs may be cut short.
 SLOW = ("lstsq", "lstsq-x", "eig", "eigvals", "svd", "svd-values", "pinv", "cond")
-LARGE = 2048
 Case = tuple[str, str, int]
 
 
-def time_calls(call: Callable[[], Any], tell: Callable[[Any], None]) -> tuple[float, Any]:
-    """Return the median time and a result. A first call is left out, unless it is slow."""
+def is_slow(case: Case) -> bool:
+    """Whether a call may take seconds. It may then be timed once, and a peer's be cut short."""
+    return case[0] in SLOW and case[2] > 2048
+
+
+def time_calls(
+    call: Callable[[], Any], tell: Callable[[Any], None], slow: bool
+) -> tuple[float, Any]:
+    """Return the median time and a result. A first call is left out, unless `slow` and it is."""
     times: list[float] = []
     while len(times) < 2 or (len(times) < 10 and sum(times[1:]) < 0.15):
         start = time.perf_counter()
@@ -38,7 +43,7 @@ def time_calls(call: Callable[[], Any], tell: Callable[[Any], None]) -> tuple[fl
         times.append(time.perf_counter() - start)
         if len(times) == 1:
             tell(None)
-        if times[0] > 1.5:
+        if slow and times[0] > 1.5:
             return times[0], result
     return statistics.median(times[1:]), result
 
@@ -59,7 +64,7 @@ def serve(library: str, pipe: Connection) -> None:
     while case := pipe.recv():
         try:
             operation = OPERATIONS[case[0]]
-            if case[2] > LARGE and case[:2] not in seen:  # its first call may be the only one
+            if is_slow(case) and case[:2] not in seen:  # its first call may be the only one
                 small = [make(kind, case[1], 96) for kind in operation.inputs]
                 prepare(library, operation, small)()
             seen.add(case[:2])
@@ -67,7 +72,7 @@ def serve(library: str, pipe: Connection) -> None:
             call = prepare(library, operation, inputs)
             pipe.send(None)
             pipe.recv()
-            seconds, results = time_calls(call, pipe.send)
+            seconds, results = time_calls(call, pipe.send, is_slow(case))
             pipe.send(seconds)
             pipe.recv()
             pipe.send(judge(case, inputs, results))
@@ -128,7 +133,7 @@ def measure(workers: list[Worker], case: Case) -> str:
     for worker in workers:
         attempt(worker, worker.receive)
     ours = times[workers[0]] = workers[0].time(None)
-    patience = 1.5 * ours + 0.5 if case[0] in SLOW and case[2] > LARGE else None
+    patience = 1.5 * ours + 0.5 if is_slow(case) else None
     for worker in workers[1:]:
         seconds = attempt(worker, partial(worker.time, patience))
         if patience and seconds == math.inf:
@@ -175,7 +180,7 @@ def crossover_table(cases: list[Case]) -> Iterator[str]:
         call, times = prepare("Towline", OPERATIONS[case[0]], inputs), []
         for device in ("cpu", "cuda"):
             with tw.Context(device=device):
-                seconds, results = time_calls(call, lambda _: None)
+                seconds, results = time_calls(call, lambda _: None, is_slow(case))
             judge(case, inputs, results)
             times.append(seconds)
         yield row(*case, *times)
