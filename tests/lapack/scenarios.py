@@ -1,6 +1,8 @@
 """Programs for test_routing.py, each of which needs a process of its own."""
 
 import ctypes
+import math
+import mmap
 import os
 import resource
 import sys
@@ -143,6 +145,15 @@ def no_memory(*paths):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     assert call(PROGRAM, "dgetrf", len(a), 2, a, lda, pivots) == 0
     assert list(pivots) == [1, 2]
+
+
+def larger_than_memory(path):
+    """Its pages are never touched, because the first pivot fails."""
+    ctypes.CDLL(path)
+    n = math.isqrt(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 8) + 1
+    no_reserve = 0x4000
+    a = np.frombuffer(mmap.mmap(-1, 8 * n * n, mmap.MAP_PRIVATE | no_reserve))
+    assert call(PROGRAM, "dpotrf", "U", n, a, n) == 1
 
 
 def fork_at_once():

@@ -112,6 +112,11 @@ def test_without_memory_a_call_is_passed_on_or_else_ends_the_program():
     assert "no other LAPACK or BLAS" in done.stderr
 
 
+def test_a_matrix_that_cannot_be_held_twice_is_passed_on():
+    done = scenario("larger_than_memory", LAPACK, TOWLINE_DEVICE="cpu")
+    assert logged(done, "passed on.*no room for a copy") == ["dpotrf"]
+
+
 def test_without_a_library_bad_arguments_are_reported_as_netlib_reports_them():
     theirs = scenario("bad_arguments", LAPACK, preload=(HANDLERS,)).stdout
     assert scenario("bad_arguments", DROP_IN, preload=(HANDLERS,)).stdout == theirs
