@@ -11,18 +11,18 @@
 namespace towline::lapack {
 namespace {
 
-// Estimates, which tests/bench/lapack_times.py can check.
-constexpr Family gesv_family{"?gesv", {"n", "nrhs"}, {256, 768}, {256, 512}};
-constexpr Family getrf_family{"?getrf", {"m", "n"}, {512, 768}, {256, 512}};
-constexpr Family getrs_family{"?getrs", {"n", "nrhs"}, {256, 1024}, {128, 768}};
-constexpr Family getri_family{"?getri", {"n"}, {512, 512}, {512, 512}};
-constexpr Family posv_family{"?posv", {"n", "nrhs"}, {512, 1536}, {512, 1024}};
-constexpr Family potrf_family{"?potrf", {"n"}, {1536, 1536}, {1024, 1024}};
-constexpr Family potrs_family{"?potrs", {"n", "nrhs"}, {256, 1024}, {128, 768}};
-constexpr Family gemm_family{"?gemm", {"m", "n", "k"}, {512, 1024}, {256, 768}};
+// From tests/bench/lapack_times.py on an H100, against OpenBLAS on 16 cores; see docs/lapack.md.
+constexpr Family gesv_family{"?gesv", {"n", "nrhs"}, {512, 1536}, {256, 768}};
+constexpr Family getrf_family{"?getrf", {"m", "n"}, {512, 1536}, {256, 768}};
+constexpr Family getrs_family{"?getrs", {"n", "nrhs"}, {512, 1536}, {256, 1024}};
+constexpr Family getri_family{"?getri", {"n"}, {1024, 1024}, {768, 768}};
+constexpr Family posv_family{"?posv", {"n", "nrhs"}, {512, 2048}, {512, 1024}};
+constexpr Family potrf_family{"?potrf", {"n"}, {2048, 2048}, {1024, 1024}};
+constexpr Family potrs_family{"?potrs", {"n", "nrhs"}, getrs_family.real, getrs_family.complex};
+constexpr Family gemm_family{"?gemm", {"m", "n", "k"}, {512, 2048}, {256, 768}};
 constexpr Family cblas_gemm_family{"cblas_?gemm", gemm_family.dimensions, gemm_family.real,
                                    gemm_family.complex};
-constexpr Family trsm_family{"?trsm", {"m", "n"}, {512, 1536}, {256, 1024}};
+constexpr Family trsm_family{"?trsm", {"m", "n"}, {512, 2048}, {256, 1024}};
 
 template <const Family& family, tow_dtype type>
 constinit Routine routine{family, type};

@@ -32,9 +32,9 @@ def output_of(command: list[Any], preload: list[Path], **variables: str) -> list
     return [line.split() for line in text.splitlines()]
 
 
-def fewest_sides(n: int) -> int:
+def fewest_sides(n: int, single: bool = False) -> int:
     """Return the right-hand sides that OpenBLAS's gesv needs before it uses more than one core."""
-    return min(10000 // n + 1, n)
+    return min((40000 if single else 10000) // n + 1, n)
 
 
 def zgesv_table(n: int, sides: int, processes: int) -> Iterator[str]:
@@ -70,7 +70,7 @@ def arguments_for(routine: str, a: Any, k: int) -> tuple[list[Any], Any]:
     n, one, info = len(a), np.ones(1, a.dtype), np.zeros(1, np.int32)
     pivots = np.arange(1, n + 1, dtype=np.int32)
     if routine in ("gesv", "posv"):
-        k = fewest_sides(n)
+        k = fewest_sides(n, a.real.dtype == np.float32)
     out = a[:, : n if routine in ("getri", "potrf", "gemm k") else k].copy(order="F")
     own = a.copy(order="F") if routine in ("gesv", "posv") else a
     return {
@@ -109,6 +109,13 @@ def matrix(letter: str, n: int) -> Any:
     return a
 
 
+def verify(result: Any, expected: Any, n: int, name: str) -> None:
+    """Raise unless they agree as closely as sums of n terms in different orders do."""
+    error = np.linalg.norm(result - expected) / np.linalg.norm(expected)
+    if not error <= 4 * n**0.5 * np.finfo(result.dtype).eps:
+        raise ArithmeticError(f"wrong answer from {name}: it is off by {error:.1e}")
+
+
 def crossover_table(
     letters: str, routines: tuple[str, ...], shapes: list[tuple[int, int]]
 ) -> Iterator[str]:
@@ -132,8 +139,7 @@ def crossover_table(
             for library, prefix in libraries
         )
         for case, (_, result) in ours.items():
-            if not np.allclose(result, theirs[case][1], 0, 100 * np.finfo(result.dtype).eps):
-                raise ArithmeticError(f"wrong answer from {letter}{case}")
+            verify(result, theirs[case][1], case[1], f"{letter}{case}")
         for routine in routines:
             ratios = (theirs[routine, n, k][0] / ours[routine, n, k][0] for n, k in shapes)
             yield row(f"`{letter}{routine}`", *(f"{ratio:.1f}" for ratio in ratios))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import lapack_times
+import pytest
 
 
 def test_each_table_is_printed():
@@ -16,3 +17,12 @@ def test_each_table_is_printed():
         *routines,
     ]
     assert "The drop-in, started early" in rows
+
+
+def test_one_wrong_entry_is_noticed():
+    right = lapack_times.matrix("z", 300)
+    wrong = right.copy()
+    wrong[7, 9] += 1e-11
+    lapack_times.verify(right, right, 300, "zgemm")
+    with pytest.raises(ArithmeticError):
+        lapack_times.verify(wrong, right, 300, "zgemm")

@@ -63,15 +63,15 @@ def test_without_a_library_the_cpu_back_end_serves_until_one_is_opened():
 
 
 def test_without_a_gpu_a_large_call_is_passed_on_once_with_the_reason():
-    done = scenario("one_call", "zgetrf", "1100", LAPACK)
+    done = scenario("one_call", "zgetrf", "800", LAPACK)
     assert done.stderr == (
-        f"towline: zgetrf m=1100 n=1100: passed on to {LAPACK} "
+        f"towline: zgetrf m=800 n=800: passed on to {LAPACK} "
         "(there is no usable GPU; see towline-info)\n"
     )
 
 
 def test_large_calls_are_taken_but_not_a_getrs_with_one_column():
-    done = scenario("one_call", "zgetrf", "1100", LAPACK, TOWLINE_DEVICE="cpu")
+    done = scenario("one_call", "zgetrf", "800", LAPACK, TOWLINE_DEVICE="cpu")
     assert logged(done, "taken, cpu") == ["zgetrf"]
     assert scenario("one_column", LAPACK, TOWLINE_DEVICE="cpu").stderr == ""
 
