@@ -47,7 +47,8 @@ set_source_files_properties(backend/cpu/stacks.cpp PROPERTIES COMPILE_OPTIONS -f
 
 # Products, and work that is larger than its device.
 target_sources(towline_core PRIVATE
-  platform/${system}/free_memory.cpp backend/cpu/substitute.cpp runtime/ferry.cpp runtime/flow.cpp
+  platform/${system}/free_memory.cpp backend/cpu/substitute.cpp backend/cpu/tiny_products.cpp
+  runtime/ferry.cpp runtime/flow.cpp
   ops/matmul.cpp ops/slab_elimination.cpp ops/slab_lu.cpp ops/slab_plan.cpp ops/tiled_product.cpp)
 
 # Cholesky factors, inverses, determinants, and factors in LAPACK's layout.

@@ -61,9 +61,7 @@ Arrival bring(Job& job, const Input& input, bool usable_as_it_is) {
   return {job, input.matrix};
 }
 
-void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
-  job.queue().measure_factors(factors.lu.factors.view, on_device);
-  factors.columns = fetch(job, on_device, factors.order);
+void examine_columns(Job& job, Factors& factors) {
   const double smallest = smallest_normal_of(factors.type);
   for (int64_t j = 0; j < factors.order; ++j) {
     const FactorColumn& column = factors.columns[j];
@@ -78,6 +76,12 @@ void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
     factors.growth = std::max(factors.growth, column.update / factors.norm);
     if (largest_part(pivot) < smallest) factors.subnormal_pivot = true;
   }
+}
+
+void examine_factors(Job& job, Factors& factors, FactorColumn* on_device) {
+  job.queue().measure_factors(factors.lu.factors.view, on_device);
+  factors.columns = fetch(job, on_device, factors.order);
+  examine_columns(job, factors);
 }
 
 // For L in the lower half, which this mirrors into the upper.
@@ -186,8 +190,8 @@ Factors factor_full(Job& job, const Input& input) {
   factors.order = a.rows;
   if (a.empty()) return factors;
   if (input.slabs != nullptr) {
-    factors.lu = factor_in_slabs(job, input, factors.norm);
-    examine_factors(job, factors, job.allocate<FactorColumn>(a.rows));
+    factor_in_slabs(job, input, factors);
+    examine_columns(job, factors);
     return factors;
   }
   Arrival arrival = bring(job, input, input.expendable && a.is_column_major());

@@ -10,11 +10,12 @@ namespace towline::ops {
 SlabElimination::SlabElimination(Job& job, const SlabPlan& plan, Type type)
     : job_(job),
       plan_(plan),
+      // With the narrow slab first, each of the others has less of L to its left.
+      shift_(round_up(plan.order, plan.slab) - round_up(plan.order, plan.panel)),
       slab_(StoredMatrix::allocate(job, type, plan.order, std::min(plan.slab, plan.order)).view),
       pivots_{job.allocate<int32_t>(plan.order), 0, to_int(plan.order)},
-      sizes_(job.allocate<ColumnSize>(slab_.columns)),
-      workspace_{plan.workspace_bytes > 0 ? job.allocate(plan.workspace_bytes).get() : nullptr,
-                 plan.workspace_bytes},
+      sizes_(job.allocate<ColumnSize>(plan.order)),
+      slab_columns_(job.allocate<FactorColumn>(slab_.columns)),
       ferry_(job, plan.order * plan.order * size_of(type)),
       inflow_(ferry_, SlabPlan::slots_in, plan.tile_bytes),
       outflow_(ferry_, SlabPlan::slots_out, plan.tile_bytes) {
@@ -24,7 +25,7 @@ SlabElimination::SlabElimination(Job& job, const SlabPlan& plan, Type type)
 }
 
 Matrix SlabElimination::place_of(const Region& region) const {
-  return slab_.block(region.top, region.left % plan_.slab, region.rows, region.columns);
+  return slab_.block(region.top, (region.left + shift_) % plan_.slab, region.rows, region.columns);
 }
 
 void SlabElimination::add_exchange(std::vector<Step>& steps, const Region& region) const {
@@ -32,7 +33,7 @@ void SlabElimination::add_exchange(std::vector<Step>& steps, const Region& regio
     if (tile.left >= 0) steps.push_back({Step::Kind::leave, tile});
     tile.left += plan_.slab;
     tile.columns = std::min(tile.columns, plan_.order - tile.left);
-    if (tile.columns > 0) steps.push_back({Step::Kind::enter, tile});
+    if (tile.left >= 0 && tile.columns > 0) steps.push_back({Step::Kind::enter, tile});
   }
 }
 
@@ -46,8 +47,17 @@ std::vector<SlabElimination::Step> SlabElimination::steps_of(const Region& slab)
   }
   const int64_t top = std::max<int64_t>(slab.left, 0);
   for (int64_t left = slab.left; left < slab.right(); left += plan_.panel) {
-    if (left >= 0) steps.push_back({Step::Kind::factor, plan_.diagonal(left)});
-    add_exchange(steps, {top, left, plan_.order - top, std::min(plan_.panel, slab.right() - left)});
+    if (left < 0) {
+      add_exchange(steps, {0, left, plan_.order, plan_.panel});
+      continue;
+    }
+    const Region diagonal = plan_.diagonal(left);
+    add_exchange(steps, {top, left, left - top, diagonal.columns});
+    steps.push_back({Step::Kind::factor, diagonal});
+    for (const Region& tile : plan_.tiles_of(left, Triangle::unit_lower, Transpose::none)) {
+      if (tile.right() < slab.right()) steps.push_back({Step::Kind::update, tile});
+      add_exchange(steps, tile);
+    }
   }
   return steps;
 }
@@ -57,10 +67,10 @@ std::vector<int32_t> SlabElimination::run(const Placed& a, Matrix factors,
   const int64_t n = plan_.order;
   // For each panel, how many tiles had left once its L had.
   std::vector<int64_t> left_with(divide_up(n, plan_.panel));
-  // A slab before the first does nothing but make way for it.
-  for (int64_t left = -plan_.slab; left < n; left += plan_.slab) {
-    const Region slab{0, left, n, std::min(plan_.slab, n - left)};
-    const std::vector<Step> steps = steps_of(slab);
+  // Columns before the first do nothing but make way for others.
+  for (int64_t left = -plan_.slab - shift_; left < n; left += plan_.slab) {
+    const int64_t right = std::min(left + plan_.slab, n);
+    const std::vector<Step> steps = steps_of({0, left, n, right - left});
     std::vector<Step> arrivals;
     std::ranges::copy_if(steps, std::back_inserter(arrivals), [](const Step& step) {
       return step.kind == Step::Kind::enter || step.kind == Step::Kind::apply;
@@ -71,28 +81,39 @@ std::vector<int32_t> SlabElimination::run(const Placed& a, Matrix factors,
       outflow_.await(left_with[region.left / plan_.panel]);
       return {region.in(factors)};
     });
-    if (left >= 0) inspect(slab);
 
-    for (const auto& [kind, region] : steps) {
+    const int64_t first = std::max<int64_t>(left, 0);
+    const Region slab{0, first, n, right - first};
+    if (slab.columns > 0) inspect(slab);
+    for (const Step& step : steps) {
       advance(0, 0, 0);
-      if (kind == Step::Kind::factor) {
-        factor(slab, region);
-      } else if (kind == Step::Kind::apply) {
-        apply(slab, region, inflow_.next());
-      } else if (kind == Step::Kind::enter) {
-        const Matrix tile = inflow_.next();
-        job_.queue().copy(tile, place_of(region));
-      } else {
-        const Matrix tile = outflow_.reserve({region.in(factors)});
-        job_.queue().copy(place_of(region), tile);
-        before_writing();
-        outflow_.send();
-        left_with[region.left / plan_.panel] = outflow_.sent();
-      }
+      if (step.kind == Step::Kind::leave) before_writing();
+      take(step, slab, factors);
+      if (step.kind == Step::Kind::leave)
+        left_with[step.region.left / plan_.panel] = outflow_.sent();
     }
+    if (slab.columns > 0) measure(slab);
   }
   outflow_.await(outflow_.sent());
   return fetch(job_, pivots_.rows, n);
+}
+
+void SlabElimination::take(const Step& step, const Region& slab, Matrix factors) {
+  const Region& region = step.region;
+  switch (step.kind) {
+    case Step::Kind::enter:
+      return job_.queue().copy(inflow_.next(), place_of(region));
+    case Step::Kind::apply:
+      return apply(slab, region, inflow_.next());
+    case Step::Kind::factor:
+      return factor(region);
+    case Step::Kind::update:
+      return apply({0, region.right(), slab.rows, slab.right() - region.right()}, region,
+                   place_of(region));
+    case Step::Kind::leave:
+      job_.queue().copy(place_of(region), outflow_.reserve({region.in(factors)}));
+      return outflow_.send();
+  }
 }
 
 void SlabElimination::inspect(const Region& slab) {
@@ -102,30 +123,42 @@ void SlabElimination::inspect(const Region& slab) {
   norm_ = std::max(norm_, std::ranges::max(sizes, {}, &ColumnSize::sum).sum);
 }
 
+void SlabElimination::measure(const Region& slab) {
+  const FactorColumn* const own = slab_columns_ + (slab.left + shift_) % plan_.slab;
+  std::ranges::copy(fetch(job_, own, slab.columns), std::back_inserter(columns_));
+  // The last panel's rows of U end with its diagonal block.
+  const int64_t rows = (slab.right() - 1) / plan_.panel * plan_.panel;
+  const std::vector<ColumnSize> sizes = fetch(job_, sizes_, rows);
+  for (int64_t k = 0; k < rows; ++k) {
+    columns_[k].update = std::max(columns_[k].update, columns_[k].weight * sizes[k].largest);
+  }
+}
+
 void SlabElimination::apply(const Region& slab, const Region& region, Matrix tile) {
   const Matrix target = place_of(slab);
-  if (region.top == region.left) {
-    job_.queue().swap_rows(target.row_range(region.top, target.rows),
-                           pivots_.range(region.top, region.bottom()));
+  const bool is_diagonal = region.top == region.left;
+  Queue& queue = job_.queue();
+  if (is_diagonal) {
+    queue.swap_rows(target.row_range(region.top, target.rows),
+                    pivots_.range(region.top, region.bottom()));
   }
-  substitute_tile(job_.queue(), region, tile, Triangle::unit_lower, Transpose::none, target,
-                  workspace_);
+  substitute_tile(queue, region, tile, Triangle::unit_lower, Transpose::none, target);
+  if (is_diagonal) {
+    const Matrix u = target.row_range(region.top, region.bottom());
+    queue.measure_columns(u.transposed(), sizes_ + region.top);
+  }
   advance(region.rows, region.columns, target.columns);
 }
 
-void SlabElimination::factor(const Region& slab, const Region& diagonal) {
+void SlabElimination::factor(const Region& diagonal) {
   const int64_t n = plan_.order;
-  const Region panel{diagonal.top, diagonal.left, n - diagonal.top, diagonal.columns};
+  const Matrix panel = place_of({diagonal.top, diagonal.left, n - diagonal.top, diagonal.columns});
   Queue& queue = job_.queue();
   // The part of one panel that is done says nothing of the whole.
   queue.lend({job_.threads(), [this](double /*part*/) { advance(0, 0, 0); }});
-  factor_panel(queue, place_of(panel), pivots_.range(diagonal.top, diagonal.bottom()),
+  factor_panel(queue, panel, pivots_.range(diagonal.top, diagonal.bottom()),
                job_.device().blocking(slab_.type, n, false).inner);
-  const Region rest{0, panel.right(), n, slab.right() - panel.right()};
-  if (rest.columns == 0) return;
-  const Region below{diagonal.bottom(), panel.left, n - diagonal.bottom(), panel.columns};
-  apply(rest, diagonal, place_of(diagonal));
-  apply(rest, below, place_of(below));
+  queue.measure_factors(panel, slab_columns_ + (diagonal.left + shift_) % plan_.slab);
 }
 
 void SlabElimination::advance(int64_t rows, int64_t depth, int64_t columns) {

@@ -18,10 +18,18 @@ class SlabElimination : Immovable {
   std::vector<int32_t> run(const Placed& a, Matrix factors, FunctionRef<void()> before_writing);
 
   double norm() const { return norm_; }
+  // As Queue::measure_factors, but an update may be booked to the column of the step that made it.
+  const std::vector<FactorColumn>& columns() const { return columns_; }
 
  private:
   struct Step {
-    enum class Kind { enter, apply, factor, leave };
+    enum class Kind {
+      enter,
+      apply,  // a tile of L, from the host
+      factor,
+      update,  // the rest of the slab, with a tile of its own L
+      leave
+    };
 
     Kind kind;
     Region region;
@@ -30,22 +38,26 @@ class SlabElimination : Immovable {
   std::vector<Step> steps_of(const Region& slab) const;
   void add_exchange(std::vector<Step>& steps, const Region& region) const;
   void inspect(const Region& slab);
+  void measure(const Region& slab);
+  void take(const Step& step, const Region& slab, Matrix factors);
   void apply(const Region& slab, const Region& region, Matrix tile);
-  void factor(const Region& slab, const Region& diagonal);
+  void factor(const Region& diagonal);
   void advance(int64_t rows, int64_t depth, int64_t columns);
   // Where a region of any slab is on the device.
   Matrix place_of(const Region& region) const;
 
   Job& job_;
   SlabPlan plan_;
+  int64_t shift_;  // the columns that the first slab lacks
   Matrix slab_;
   Pivots pivots_;
-  ColumnSize* sizes_;
-  Workspace workspace_;
+  ColumnSize* sizes_;  // of a slab's columns as it enters, and then of its rows of U
+  FactorColumn* slab_columns_;
   Ferry ferry_;
   Inflow inflow_;
   Outflow outflow_;
   double norm_ = 0;
+  std::vector<FactorColumn> columns_;
   double multiplications_ = 0;
 };
 

@@ -18,8 +18,7 @@ bool can_hold_factors(const Input& input) {
 
 SlabPlan plan_for(const Job& job, const Matrix& a) {
   const int64_t room = room_for(job);
-  const int64_t workspace = job.device().blocking(a.type, a.rows, false).workspace_bytes;
-  if (const auto plan = SlabPlan::within(room, a.type, a.rows, workspace)) return *plan;
+  if (const auto plan = SlabPlan::within(room, a.type, a.rows)) return *plan;
   fail(TOW_ERROR_OUT_OF_MEMORY, "there is no room for a, which takes ", a.bytes(),
        " bytes, or about ", SlabPlan::least_room(a.type, a.rows),
        " in slabs: ", describe_room(job, room));
@@ -148,7 +147,7 @@ void in_core_or_in_slabs(Job& job, Input input, FunctionRef<void(Job&, const Inp
   work(host, input);
 }
 
-Lu factor_in_slabs(Job& host, const Input& input, double& norm) {
+void factor_in_slabs(Job& host, const Input& input, Factors& made) {
   Call& call = host.call();
   Placed a = input.matrix;
   const int64_t n = a.view.rows;
@@ -172,13 +171,13 @@ Lu factor_in_slabs(Job& host, const Input& input, double& norm) {
       transpose_in_place(host, a.view);
     }
     pivots = elimination.run(a, factors.view, before_writing);
-    norm = elimination.norm();
+    made.norm = elimination.norm();
+    made.columns = elimination.columns();
   }
   job.finish();
   finish_interchanges(host, factors.view, pivots, plan.panel);
-  Lu lu = adopt_factors(host, factors, std::move(pivots));
-  lu.slabs = input.slabs;
-  return lu;
+  made.lu = adopt_factors(host, factors, std::move(pivots));
+  made.lu.slabs = input.slabs;
 }
 
 bool solve_in_slabs(Job& host, const Lu& lu, Transpose transpose, Matrix x) {

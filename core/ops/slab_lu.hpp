@@ -13,8 +13,8 @@ namespace towline::ops {
 // the CPU, and with that device's station as input.slabs. Fails if even slabs have no room.
 void in_core_or_in_slabs(Job& job, Input input, FunctionRef<void(Job&, const Input&)> work);
 
-// Through input.slabs. It checks a's columns, and gives their 1-norm in `norm`.
-Lu factor_in_slabs(Job& host, const Input& input, double& norm);
+// Through input.slabs. It checks a's columns, and fills in the LU, the norm and the columns.
+void factor_in_slabs(Job& host, const Input& input, Factors& made);
 
 // Solves with both triangles through lu.slabs, for an x on the host. It interchanges no rows.
 // False, with nothing done, for a few columns, or if that device has ended or has no room.

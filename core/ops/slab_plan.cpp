@@ -16,8 +16,11 @@ constexpr int64_t widest_slab = 16384;
 
 // A slab's column with its padding and its measures.
 int64_t column_bytes(Type type, int64_t order) {
-  return round_up(order * size_of(type), 128) + 64 + int64_t{sizeof(ColumnSize)};
+  return round_up(order * size_of(type), 128) + 64 + int64_t{sizeof(FactorColumn)};
 }
+
+// The pivot and the measures of each row.
+int64_t row_bytes(int64_t order) { return order * int64_t{sizeof(int32_t) + sizeof(ColumnSize)}; }
 
 int64_t power_of_two_within(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
@@ -25,35 +28,28 @@ int64_t power_of_two_within(int64_t value) {
 
 }  // namespace
 
-std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order,
-                                         int64_t wanted_workspace) {
-  // Faster products are of use only with slabs so wide that the bus keeps up.
-  constexpr int64_t wide_slab = 4096;
-  const int64_t spare = std::max<int64_t>(room / 5 * 4 - wide_slab * column_bytes(type, order), 0);
-  const int64_t workspace = std::min({wanted_workspace, room / 8, spare}) / 1024 * 1024;
-  room -= workspace;
-  // The slots take a fifth of the room. A tile of this size is on the bus for about 2 ms.
+std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order) {
+  // The slots take a tenth of the room. A tile of this size is on the bus for about 2 ms.
   constexpr int64_t largest_tile = 96 << 20;
   const int64_t size = size_of(type);
-  const int64_t tile = std::min(room / 5 / (slots_in + slots_out), largest_tile);
-  const int64_t pivots = order * int64_t{sizeof(int32_t)};
-  const int64_t columns =
-      (room - Slots::bytes(slots_in + slots_out, tile) - pivots) / column_bytes(type, order);
+  const int64_t tile = std::min(room / 10 / (slots_in + slots_out), largest_tile);
+  const int64_t columns = (room - Slots::bytes(slots_in + slots_out, tile) - row_bytes(order)) /
+                          column_bytes(type, order);
   if (columns < std::min(order, narrowest_slab) || tile < size) return std::nullopt;
 
   constexpr int64_t widest_panel = 1024;  // measured on an H100
   const int64_t elements = tile / size;
   const auto square = static_cast<int64_t>(std::sqrt(elements));
   const int64_t panel = power_of_two_within(std::min({widest_panel, columns / 4, square}));
-  const int64_t length = std::min(elements / panel / panel * panel, round_up(order, panel));
-  const int64_t slabs = divide_up(order, std::min(columns, widest_slab) / panel * panel);
-  return SlabPlan{
-      order,    panel, length, length * panel * size, round_up(divide_up(order, slabs), panel),
-      workspace};
+  const int64_t whole = round_up(order, panel);
+  const int64_t length = std::min(elements / panel / panel * panel, whole);
+  return SlabPlan{order, panel, length, length * panel * size,
+                  std::min(std::min(columns, widest_slab) / panel * panel, whole)};
 }
 
 int64_t SlabPlan::least_room(Type type, int64_t order) {
-  return (std::min(order, narrowest_slab) + 1) * column_bytes(type, order) / 4 * 5;
+  const int64_t slab = std::min(order, narrowest_slab) * column_bytes(type, order);
+  return (slab + row_bytes(order) + Slots::bytes(slots_in + slots_out, 1)) / 9 * 10;
 }
 
 std::vector<Region> SlabPlan::tiles_of(const Region& region) const {
@@ -83,13 +79,11 @@ std::vector<Region> SlabPlan::tiles_of(int64_t left, Triangle triangle, Transpos
 }
 
 void substitute_tile(Queue& queue, const Region& region, Matrix tile, Triangle triangle,
-                     Transpose transpose, Matrix x, Workspace workspace) {
+                     Transpose transpose, Matrix x) {
   const Matrix of_rows = x.row_range(region.top, region.bottom());
   const Matrix of_columns = x.row_range(region.left, region.right());
   if (region.top == region.left) return queue.solve_triangular(tile, triangle, transpose, of_rows);
   const bool plain = transpose == Transpose::none;
-  if (plain && workspace.bytes > 0)
-    return queue.subtract_product(tile, of_columns, of_rows, workspace);
   queue.algebra().multiply({.a = alone(tile),
                             .b = alone(plain ? of_columns : of_rows),
                             .c = alone(plain ? of_rows : of_columns),

@@ -25,8 +25,7 @@ struct SlabPlan {
   static constexpr int64_t slots_out = 3;
 
   // Empty if the room is too small.
-  static std::optional<SlabPlan> within(int64_t room, Type type, int64_t order,
-                                        int64_t wanted_workspace = 0);
+  static std::optional<SlabPlan> within(int64_t room, Type type, int64_t order);
   // About the least that is not.
   static int64_t least_room(Type type, int64_t order);
 
@@ -42,11 +41,10 @@ struct SlabPlan {
   int64_t tile_length;
   int64_t tile_bytes;
   int64_t slab;  // whole columns that are on the device at once
-  int64_t workspace_bytes;
 };
 
 // One step of x = inverse(op(triangle)) x, with the tile that holds this region of the factors.
 void substitute_tile(Queue& queue, const Region& region, Matrix tile, Triangle triangle,
-                     Transpose transpose, Matrix x, Workspace workspace = {});
+                     Transpose transpose, Matrix x);
 
 }  // namespace towline::ops

@@ -79,6 +79,13 @@ def test_integers_give_numpys_exact_answer(device, shapes, types, bits, trans):
         assert np.array_equal(found, expected)
 
 
+@pytest.mark.parametrize("rows", [4, 5, 8, 9])
+def test_stacks_of_each_tiny_size(device, dtype, rows):
+    a, b = random((9, 7, rows), dtype), random((9, rows, 7), dtype, 1)
+    found = tw.matmul(a, b, trans_a="C", trans_b="C", alpha=3, device=device)
+    assert_product(found, turned(a, "C"), turned(b, "C"), 3)
+
+
 def test_other_types_follow_numpys_casting(device):
     with tw.Context(device=device):
         assert tw.matmul([[1, 2]], [3, 4], alpha=0.5).tolist() == [5.5]

@@ -114,6 +114,21 @@ def test_the_warnings_are_those_of_any_solve(device):
         assert_in_slabs(device)
 
 
+@pytest.mark.parametrize("corner", [0, 70, N - 40])
+@pytest.mark.parametrize("column", [None, N - 1])
+def test_growth_is_found_wherever_it_is(device, corner, column):
+    a = np.eye(N)
+    rows = slice(corner, corner + 40)
+    a[rows, rows] -= np.tri(40, k=-1)
+    a[rows, column or corner + 39] = 1
+    with pytest.warns(tw.AccuracyWarning) as in_core:
+        tw.factor(a, device=device)
+    with limited(device, a), pytest.warns(tw.AccuracyWarning) as in_slabs:
+        tw.factor(a)
+    assert "grow by" in str(in_core[0].message)
+    assert str(in_slabs[0].message) == str(in_core[0].message)
+
+
 def test_what_fits_nowhere_is_refused_with_its_sizes():
     a = as_strided(np.ones(1), (2_000_000, 2_000_000), (0, 0))
     with pytest.raises(MemoryError, match=r"32000000000000 bytes.* has \d+ bytes of memory left"):

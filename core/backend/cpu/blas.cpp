@@ -3,43 +3,13 @@
 #include <algorithm>
 
 #include "core/backend/cpu/openblas.hpp"
+#include "core/backend/cpu/tiny_products.hpp"
 #include "core/base/scalar.hpp"
 
 namespace towline::blas {
 namespace {
 
 const char* letter_of(Transpose transpose) { return &"NTC"[static_cast<int>(transpose)]; }
-
-// OpenBLAS takes a lock for each complex product, and threads would queue for it.
-template <class T>
-void multiply_tiny(const Product& product, T alpha, T beta) {
-  using R = Real<T>;
-  const auto turned = [](const Matrix& m, Transpose op) {
-    return op == Transpose::none ? m : m.transposed();
-  };
-  const R sign_a = product.transpose_a == Transpose::conjugate ? -1 : 1;
-  const R sign_b = product.transpose_b == Transpose::conjugate ? -1 : 1;
-  for (int64_t index = 0; index < product.c.count; ++index) {
-    const Matrix a = turned(product.a[index], product.transpose_a);
-    const Matrix b = turned(product.b[index], product.transpose_b);
-    const Matrix c = product.c[index];
-    for (int64_t j = 0; j < c.columns; ++j) {
-      for (int64_t i = 0; i < c.rows; ++i) {
-        R re = 0;
-        R im = 0;
-        for (int64_t l = 0; l < a.columns; ++l) {
-          const R* const x = a.as<R>(i, l);
-          const R* const y = b.as<R>(l, j);
-          re += x[0] * y[0] - sign_a * sign_b * x[1] * y[1];
-          im += sign_b * x[0] * y[1] + sign_a * x[1] * y[0];
-        }
-        const T sum(re, im);
-        T& entry = *c.as<T>(i, j);
-        entry = beta == T{} ? alpha * sum : alpha * sum + beta * entry;
-      }
-    }
-  }
-}
 
 }  // namespace
 
@@ -56,6 +26,7 @@ void multiply(const Product& product) {
   const Matrix& a = product.a.first;
   const Matrix& c = product.c.first;
   if (c.empty()) return;
+  if (is_tiny(product)) return multiply_tiny(product);
   const char* const on_a = letter_of(product.transpose_a);
   // gemm packs all of a first, which one column does not repay.
   const bool one_column =
@@ -64,24 +35,17 @@ void multiply(const Product& product) {
   dispatch(c.type, [&]<class T>(T) {
     const T alpha = number_as<T>(product.alpha);
     const T beta = number_as<T>(product.beta);
-    if constexpr (is_complex_v<T>) {
-      if (product.c.count > 1 && !a.empty() && c.rows * c.columns * product.depth() <= 512) {
-        return multiply_tiny(product, alpha, beta);
-      }
-    }
-    const Visit visit;
     for (int64_t i = 0; i < product.c.count; ++i) {
       if (one_column) {
         // Not every gemv ignores a NaN that it scales by zero.
         if (beta == T{}) std::fill_n(product.c[i].as<T>(), c.rows, T{});
         const T kept = beta == T{} ? T{1} : beta;
-        gemv.during(visit, c.type, on_a, rows_of(a), columns_of(a), &alpha, product.a[i].data,
-                    leading_of(a), product.b[i].data, step, &kept, product.c[i].data, 1);
+        gemv(c.type, on_a, rows_of(a), columns_of(a), &alpha, product.a[i].data, leading_of(a),
+             product.b[i].data, step, &kept, product.c[i].data, 1);
       } else {
-        gemm.during(visit, c.type, on_a, letter_of(product.transpose_b), rows_of(c), columns_of(c),
-                    to_int(product.depth()), &alpha, product.a[i].data, leading_of(a),
-                    product.b[i].data, leading_of(product.b.first), &beta, product.c[i].data,
-                    leading_of(c));
+        gemm(c.type, on_a, letter_of(product.transpose_b), rows_of(c), columns_of(c),
+             to_int(product.depth()), &alpha, product.a[i].data, leading_of(a), product.b[i].data,
+             leading_of(product.b.first), &beta, product.c[i].data, leading_of(c));
       }
     }
   });

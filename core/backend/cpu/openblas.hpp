@@ -32,13 +32,8 @@ class Routine : Immovable {
   // added as Fortran expects.
   template <class... Arguments>
   void operator()(Type type, const Arguments&... arguments) {
-    const Visit visit;
-    during(visit, type, arguments...);
-  }
-  // For many short calls, whose threads would contend for their visits.
-  template <class... Arguments>
-  void during(const Visit& /*visit*/, Type type, const Arguments&... arguments) {
     using Function = void (*)(decltype(passed(arguments))..., size_t, size_t, size_t, size_t);
+    const Visit visit;
     reinterpret_cast<Function>(address(type))(passed(arguments)..., 1, 1, 1, 1);
   }
 

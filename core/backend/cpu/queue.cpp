@@ -81,11 +81,11 @@ void CpuQueue::measure_columns(Matrix a, ColumnSize* sizes) {
 
 void CpuQueue::measure_factors(Matrix lu, FactorColumn* columns) {
   dispatch(lu.type, [&]<class T>(T) {
-    const int64_t n = lu.rows;
+    const int64_t n = lu.columns;
     std::vector<Real<T>> weights(n);
     in_ranges(n, column_bytes(lu) / 2, [&](int64_t begin, int64_t end) {
       for (int64_t j = begin; j < end; ++j) {
-        weights[j] = 1 + sum_of_magnitudes(lu.as<T>(j + 1, j), n - j - 1);
+        weights[j] = 1 + sum_of_magnitudes(lu.as<T>(j + 1, j), lu.rows - j - 1);
       }
     });
     in_ranges(n, column_bytes(lu) / 2, [&](int64_t begin, int64_t end) {

@@ -10,9 +10,11 @@ namespace {
 
 // c -= op(a) b, a strip of a at a time, which stays in the cache from one column to the next.
 void subtract_in_strips(Matrix a, Transpose transpose, Matrix b, Matrix c) {
-  constexpr int64_t strip_bytes = 256 << 10;
-  const int64_t height = std::min(a.rows, strip_bytes / 8 / size_of(a.type));
-  const int64_t width = strip_bytes / (height * size_of(a.type)) / 8 * 8;
+  // Not smaller, since each call takes a lock of OpenBLAS's.
+  constexpr int64_t strip_bytes = 1 << 20;
+  const bool whole = c.columns == 1;
+  const int64_t height = whole ? a.rows : std::min(a.rows, strip_bytes / 16 / size_of(a.type));
+  const int64_t width = whole ? a.columns : strip_bytes / (height * size_of(a.type)) / 8 * 8;
   const bool plain = transpose == Transpose::none;
   for (int64_t left = 0; left < a.columns; left += width) {
     for (int64_t top = 0; top < a.rows; top += height) {
