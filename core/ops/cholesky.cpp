@@ -108,6 +108,10 @@ std::vector<int64_t> cholesky_in_place(Job& job, Stack a) {
 
 int64_t cholesky_in_place(Job& job, Matrix a) { return cholesky_in_place(job, alone(a))[0]; }
 
+void cholesky_panel(Queue& queue, Matrix a) {
+  factor_panel(queue.algebra(), alone(a), 0, a.columns);
+}
+
 Error not_positive_definite(const Call& call, const char* name, int64_t pivot) {
   return {TOW_ERROR_NOT_POSITIVE_DEFINITE,
           text(name, " is not positive definite: the pivot in column ", pivot - 1 + call.index_base,

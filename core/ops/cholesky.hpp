@@ -12,6 +12,8 @@ void cholesky(Call& call, const Array& a, const Array& factor);
 int64_t cholesky_in_place(Job& job, Matrix a);
 // The same for each matrix.
 std::vector<int64_t> cholesky_in_place(Job& job, Stack a);
+// The first columns of one, on a queue. A pivot that is not positive stays on the diagonal.
+void cholesky_panel(Queue& queue, Matrix a);
 
 [[noreturn]] void fail_not_positive_definite(Call& call, const char* name, int64_t pivot);
 Error not_positive_definite(const Call& call, const char* name, int64_t pivot);

@@ -15,11 +15,6 @@
 namespace towline::ops {
 namespace {
 
-// Whether a fault that is found in a completed matrix's lower half is in the caller's upper one.
-bool reads_upper_half(const Call& call) {
-  return call.assume_a != TOW_ASSUME_GENERAL && call.half(Half::upper) == Half::upper;
-}
-
 double norm_of(const std::vector<ColumnSize>& sizes) {
   return std::ranges::max(sizes, {}, &ColumnSize::sum).sum;
 }
@@ -157,6 +152,10 @@ std::optional<Factors> scale_and_factor(Job& job, Input& input, bool own_copy) {
 
 }  // namespace
 
+bool reads_upper_half(const Call& call) {
+  return call.assume_a != TOW_ASSUME_GENERAL && call.half(Half::upper) == Half::upper;
+}
+
 void require_finite(const Call& call, const char* name, const std::vector<ColumnSize>& sizes,
                     int64_t first_column, bool is_vector, bool flipped) {
   if (!call.check) return;
@@ -222,18 +221,24 @@ std::optional<Factors> factor_mixed(Job& job, Input& input, bool own_copy) {
   return factors;
 }
 
-Factors factor_positive_definite(Job& job, const Placed& a) {
+Factors factor_positive_definite(Job& job, const Input& input) {
+  const Placed& a = input.matrix;
   Call& call = job.call();
   Factors factors;
   factors.type = a.view.type;
   factors.order = a.view.rows;
   factors.cholesky = true;
   if (a.view.empty()) return factors;
-  factors.lu.factors = load_whole(job, a, call.half(Half::upper), Symmetry::hermitian);
-  const std::vector<ColumnSize> sizes = measure(job, factors.lu.factors.view);
-  require_finite(call, "a", sizes, 0, false, reads_upper_half(call));
-  factors.norm = norm_of(sizes);
-  cholesky_in_place(job, factors.lu.factors.view);
+  const StoredMatrix whole = load_whole(job, a, call.half(Half::upper), Symmetry::hermitian);
+  if (input.slabs != nullptr) {
+    factor_in_slabs(job, {{whole.view}, whole.block, true, input.slabs}, factors);
+  } else {
+    const std::vector<ColumnSize> sizes = measure(job, whole.view);
+    require_finite(call, "a", sizes, 0, false, reads_upper_half(call));
+    factors.norm = norm_of(sizes);
+    factors.lu.factors = whole;
+    cholesky_in_place(job, whole.view);
+  }
   examine_cholesky(job, factors);
   job.collect();
   return factors;

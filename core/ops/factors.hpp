@@ -40,7 +40,7 @@ struct Factors {
   bool cholesky = false;
 
   const char* method() const {
-    if (cholesky) return "cholesky";
+    if (cholesky) return lu.slabs != nullptr ? "slab cholesky" : "cholesky";
     if (lu.slabs != nullptr) return "slab lu";
     return mixed ? "mixed lu" : lu.lean ? "lean lu" : "lu";
   }
@@ -54,7 +54,7 @@ Factors factor_full(Job& job, const Input& input);
 std::optional<Factors> factor_mixed(Job& job, Input& input, bool own_copy);
 
 // Reads the half that the call names, and fails unless the matrix is positive definite.
-Factors factor_positive_definite(Job& job, const Placed& a);
+Factors factor_positive_definite(Job& job, const Input& input);
 
 // A copy of factors in LAPACK's layout. Without pivots they are a Cholesky factor, in the half that
 // the call names. With the call's checks off, the norm is left as NaN.
@@ -62,6 +62,9 @@ Factors import_factors(Job& job, const Placed& given, std::optional<std::vector<
 
 // LU of a copy of any shape, whatever its pivots are. `output` is one that will be written soon.
 Lu factor_plainly(Job& job, const Placed& a, bool check, const Array* output = nullptr);
+
+// Whether a fault that is found in a completed matrix's lower half is in the caller's upper one.
+bool reads_upper_half(const Call& call);
 
 // Fails on the first column that holds a NaN or an infinity. With `flipped`, they are the columns
 // of the caller's matrix transposed.

@@ -12,26 +12,28 @@ Inverse::Inverse(Job& job, const Factors& factors, int64_t most_columns)
 
 void Inverse::apply(Transpose transpose, Matrix x) const {
   const Lu& lu = factors_.lu;
+  const auto solve = [&](Substitution first, Substitution second) {
+    if (lu.slabs != nullptr && solve_in_slabs(job_, lu, {first, second}, x)) return;
+    for (const auto [triangle, op] : {first, second}) {
+      if (factors_.mixed) {
+        job_.queue().solve_triangular_roughly(lu.factors.view, triangle, op, x);
+      } else {
+        job_.queue().solve_triangular(lu.factors.view, triangle, op, x);
+      }
+    }
+  };
   if (factors_.cholesky) {
     // A Hermitian matrix is its own adjoint, and its transpose is its conjugate.
     if (transpose == Transpose::plain) job_.queue().algebra().conjugate(x);
-    job_.queue().solve_triangular(lu.factors.view, Triangle::upper, Transpose::conjugate, x);
-    job_.queue().solve_triangular(lu.factors.view, Triangle::upper, Transpose::none, x);
+    solve({Triangle::upper, Transpose::conjugate}, {Triangle::upper, Transpose::none});
     if (transpose == Transpose::plain) job_.queue().algebra().conjugate(x);
-    return;
+  } else if (transpose == Transpose::none) {
+    shuffler_.apply(x, lu.order(false));
+    solve({Triangle::unit_lower, transpose}, {Triangle::upper, transpose});
+  } else {
+    solve({Triangle::upper, transpose}, {Triangle::unit_lower, transpose});
+    shuffler_.apply(x, lu.order(true));
   }
-  const auto solve = [&](Triangle triangle) {
-    if (!factors_.mixed)
-      return job_.queue().solve_triangular(lu.factors.view, triangle, transpose, x);
-    job_.queue().solve_triangular_roughly(lu.factors.view, triangle, transpose, x);
-  };
-  const bool plain = transpose == Transpose::none;
-  if (plain) shuffler_.apply(x, lu.order(false));
-  if (lu.slabs == nullptr || !solve_in_slabs(job_, lu, transpose, x)) {
-    solve(plain ? Triangle::unit_lower : Triangle::upper);
-    solve(plain ? Triangle::upper : Triangle::unit_lower);
-  }
-  if (!plain) shuffler_.apply(x, lu.order(true));
 }
 
 Matrix Inverse::buffer(int64_t columns) {

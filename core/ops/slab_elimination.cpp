@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "core/backend/algebra.hpp"
+#include "core/ops/cholesky.hpp"
 #include "core/ops/factors.hpp"
 
 namespace towline::ops {
 
-SlabElimination::SlabElimination(Job& job, const SlabPlan& plan, Type type)
+SlabElimination::SlabElimination(Job& job, const SlabPlan& plan, Type type, bool cholesky)
     : job_(job),
       plan_(plan),
+      cholesky_(cholesky),
       // With the narrow slab first, each of the others has less of L to its left.
       shift_(round_up(plan.order, plan.slab) - round_up(plan.order, plan.panel)),
       slab_(StoredMatrix::allocate(job, type, plan.order, std::min(plan.slab, plan.order)).view),
@@ -39,9 +41,15 @@ void SlabElimination::add_exchange(std::vector<Step>& steps, const Region& regio
 
 std::vector<SlabElimination::Step> SlabElimination::steps_of(const Region& slab) const {
   std::vector<Step> steps;
+  const auto add = [&](Step::Kind kind, const std::vector<Region>& tiles) {
+    for (const Region& tile : tiles) steps.push_back({kind, tile});
+  };
   for (int64_t left = 0; left < slab.left; left += plan_.panel) {
-    for (const Region& tile : plan_.tiles_of(left, Triangle::unit_lower, Transpose::none)) {
-      steps.push_back({Step::Kind::apply, tile});
+    if (cholesky_) {
+      add(Step::Kind::mirror, plan_.tiles_of({slab.left, left, slab.columns, plan_.panel}));
+      add(Step::Kind::apply, plan_.tiles_of({slab.left, left, slab.rows - slab.left, plan_.panel}));
+    } else {
+      add(Step::Kind::apply, plan_.tiles_of(left, Triangle::unit_lower, Transpose::none));
     }
     add_exchange(steps, {left, slab.left, plan_.panel, slab.columns});
   }
@@ -73,7 +81,8 @@ std::vector<int32_t> SlabElimination::run(const Placed& a, Matrix factors,
     const std::vector<Step> steps = steps_of({0, left, n, right - left});
     std::vector<Step> arrivals;
     std::ranges::copy_if(steps, std::back_inserter(arrivals), [](const Step& step) {
-      return step.kind == Step::Kind::enter || step.kind == Step::Kind::apply;
+      return step.kind == Step::Kind::enter || step.kind == Step::Kind::apply ||
+             step.kind == Step::Kind::mirror;
     });
     inflow_.begin(std::ssize(arrivals), [&](int64_t index) -> Placed {
       const auto& [kind, region] = arrivals[index];
@@ -92,10 +101,10 @@ std::vector<int32_t> SlabElimination::run(const Placed& a, Matrix factors,
       if (step.kind == Step::Kind::leave)
         left_with[step.region.left / plan_.panel] = outflow_.sent();
     }
-    if (slab.columns > 0) measure(slab);
+    if (slab.columns > 0 && !cholesky_) measure(slab);
   }
   outflow_.await(outflow_.sent());
-  return fetch(job_, pivots_.rows, n);
+  return fetch(job_, pivots_.rows, cholesky_ ? 0 : n);
 }
 
 void SlabElimination::take(const Step& step, const Region& slab, Matrix factors) {
@@ -107,9 +116,14 @@ void SlabElimination::take(const Step& step, const Region& slab, Matrix factors)
       return apply(slab, region, inflow_.next());
     case Step::Kind::factor:
       return factor(region);
-    case Step::Kind::update:
-      return apply({0, region.right(), slab.rows, slab.right() - region.right()}, region,
-                   place_of(region));
+    case Step::Kind::mirror:
+      return mirror(region, inflow_.next());
+    case Step::Kind::update: {
+      const Region rest{0, region.right(), slab.rows, slab.right() - region.right()};
+      if (!cholesky_ || region.top != region.left) return apply(rest, region, place_of(region));
+      const Region below{rest.left, region.left, rest.columns, region.columns};
+      return mirror(below, place_of(below));
+    }
     case Step::Kind::leave:
       job_.queue().copy(place_of(region), outflow_.reserve({region.in(factors)}));
       return outflow_.send();
@@ -119,7 +133,7 @@ void SlabElimination::take(const Step& step, const Region& slab, Matrix factors)
 void SlabElimination::inspect(const Region& slab) {
   job_.queue().measure_columns(place_of(slab), sizes_);
   const std::vector<ColumnSize> sizes = fetch(job_, sizes_, slab.columns);
-  require_finite(job_.call(), "a", sizes, slab.left, false);
+  require_finite(job_.call(), "a", sizes, slab.left, false, reads_upper_half(job_.call()));
   norm_ = std::max(norm_, std::ranges::max(sizes, {}, &ColumnSize::sum).sum);
 }
 
@@ -150,10 +164,17 @@ void SlabElimination::apply(const Region& slab, const Region& region, Matrix til
   advance(region.rows, region.columns, target.columns);
 }
 
+void SlabElimination::mirror(const Region& region, Matrix tile) {
+  const Matrix u = place_of({region.left, region.top, region.columns, region.rows});
+  job_.queue().copy(tile.transposed(), u);
+  job_.queue().algebra().conjugate(u);
+}
+
 void SlabElimination::factor(const Region& diagonal) {
   const int64_t n = plan_.order;
   const Matrix panel = place_of({diagonal.top, diagonal.left, n - diagonal.top, diagonal.columns});
   Queue& queue = job_.queue();
+  if (cholesky_) return cholesky_panel(queue, panel);
   // The part of one panel that is done says nothing of the whole.
   queue.lend({job_.threads(), [this](double /*part*/) { advance(0, 0, 0); }});
   factor_panel(queue, panel, pivots_.range(diagonal.top, diagonal.bottom()),
@@ -164,7 +185,8 @@ void SlabElimination::factor(const Region& diagonal) {
 void SlabElimination::advance(int64_t rows, int64_t depth, int64_t columns) {
   const auto n = static_cast<double>(plan_.order);
   multiplications_ += static_cast<double>(rows * depth) * static_cast<double>(columns);
-  job_.call().progress.report(0.9 * std::min(multiplications_ / (n * n * n / 3), 1.0));
+  job_.call().progress.report(0.9 *
+                              std::min(multiplications_ / (n * n * n / (cholesky_ ? 6 : 3)), 1.0));
 }
 
 }  // namespace towline::ops

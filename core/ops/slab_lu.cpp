@@ -125,10 +125,8 @@ void in_core_or_in_slabs(Job& job, Input input, FunctionRef<void(Job&, const Inp
   Call& call = job.call();
   const Matrix& a = input.matrix.view;
   const bool in_place = can_hold_factors(input) && call.assume_a == TOW_ASSUME_GENERAL;
-  // There is no Cholesky factorization in slabs.
-  const bool has_slabs = call.assume_a != TOW_ASSUME_POSITIVE_DEFINITE;
   if (job.gpu() == on_host) {
-    if (has_slabs && cpu_takes_slabs(job, a, in_place)) input.slabs = &job.station();
+    if (cpu_takes_slabs(job, a, in_place)) input.slabs = &job.station();
     if (!in_place || (input.slabs == nullptr && !a.is_column_major())) require_host_room(job, a);
     return work(job, input);
   }
@@ -136,7 +134,7 @@ void in_core_or_in_slabs(Job& job, Input input, FunctionRef<void(Job&, const Inp
   try {
     return work(job, input);
   } catch (const Error& error) {
-    if (error.status() != TOW_ERROR_OUT_OF_MEMORY || call.input_spent || !has_slabs) throw;
+    if (error.status() != TOW_ERROR_OUT_OF_MEMORY || call.input_spent) throw;
   }
   job.collect();
   call.outcome = before;
@@ -158,13 +156,14 @@ void factor_in_slabs(Job& host, const Input& input, Factors& made) {
 
   Job job(call, *input.slabs);
   const SlabPlan plan = plan_for(job, a.view);
-  call.outcome.method = "slab lu";
+  made.lu.slabs = input.slabs;
+  call.outcome.method = made.method();
   call.outcome.explain(text("a takes ", a.view.bytes(),
                             " bytes and the solve does not fit, so it went in slabs of ",
                             std::min(plan.slab, n), " columns from host memory"));
   std::vector<int32_t> pivots;
   {
-    SlabElimination elimination(job, plan, a.view.type);
+    SlabElimination elimination(job, plan, a.view.type, made.cholesky);
     if (in_place && !a.view.is_column_major()) {
       before_writing();
       a.view = factors.view = a.view.transposed();
@@ -175,12 +174,14 @@ void factor_in_slabs(Job& host, const Input& input, Factors& made) {
     made.columns = elimination.columns();
   }
   job.finish();
+  made.lu.factors = factors;
+  if (made.cholesky) return;
   finish_interchanges(host, factors.view, pivots, plan.panel);
   made.lu = adopt_factors(host, factors, std::move(pivots));
   made.lu.slabs = input.slabs;
 }
 
-bool solve_in_slabs(Job& host, const Lu& lu, Transpose transpose, Matrix x) {
+bool solve_in_slabs(Job& host, const Lu& lu, std::array<Substitution, 2> steps, Matrix x) {
   Call& call = host.call();
   const Matrix& factors = lu.factors.view;
   // The host solves for so few in less time than it takes to stage the factors.
@@ -203,16 +204,13 @@ bool solve_in_slabs(Job& host, const Lu& lu, Transpose transpose, Matrix x) {
       StoredMatrix::allocate(*job, x.type, x.rows, std::min(plan->slab, x.columns)).view;
   Ferry ferry(*job, factors.bytes());
   Inflow inflow(ferry, SlabPlan::slots_in, plan->tile_bytes);
-  const auto triangles = transpose == Transpose::none
-                             ? std::array{Triangle::unit_lower, Triangle::upper}
-                             : std::array{Triangle::upper, Triangle::unit_lower};
   const auto sweeps = static_cast<double>(2 * divide_up(x.columns, room.columns));
   double done = 0;
   for (int64_t left = 0; left < x.columns; left += room.columns) {
     const Matrix given = x.column_range(left, std::min(left + room.columns, x.columns));
     const Matrix group = room.column_range(0, given.columns);
     transfer(*job, {given}, {group, job->gpu()});
-    for (const Triangle triangle : triangles) {
+    for (const auto [triangle, transpose] : steps) {
       const std::vector<Region> tiles = sweep(*plan, triangle, transpose);
       inflow.begin(std::ssize(tiles), [&](int64_t i) { return Placed{tiles[i].in(factors)}; });
       for (const Region& region : tiles) {

@@ -130,7 +130,7 @@ Factors factor_and_solve(Job& job, Input input, bool mixed, bool own_copy, Right
   Call& call = job.call();
   if (call.assume_a == TOW_ASSUME_POSITIVE_DEFINITE) {
     call.outcome.method = "cholesky";
-    Factors factors = factor_positive_definite(job, input.matrix);
+    Factors factors = factor_positive_definite(job, input);
     sides.solve(factors, Transpose::none);
     return factors;
   }

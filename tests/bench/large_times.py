@@ -26,7 +26,7 @@ import towline as tw
 
 GIB = 2**30
 BAND = 256
-CASES = ("limit", "layouts", "crowded", "matmul")
+CASES = ("limit", "crowded", "overwrite", "columns", "matmul")
 
 
 class System:
@@ -224,12 +224,13 @@ class Table:
                 tw.solve(small.a, small.b, check="none")  # loads cuBLAS and the kernels
         if "limit" in cases:
             yield self.solve()
-        if "layouts" in cases:
-            yield self.solve(by_columns=True)
-            yield self.solve(overwrite=True)
-            yield self.solve(by_columns=True, overwrite=True)
         if "crowded" in cases and self.cupy:
             yield self.crowded(free)
+        if "overwrite" in cases:
+            yield self.solve(overwrite=True)
+        if "columns" in cases:
+            yield self.solve(by_columns=True)
+            yield self.solve(by_columns=True, overwrite=True)
         if "matmul" in cases:
             yield from self.matmul()
 

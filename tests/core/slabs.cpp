@@ -49,6 +49,22 @@ TEST_CASE("any order goes in slabs within the GPU's room, however the queues tak
   }
 }
 
+TEST_CASE("a positive definite matrix goes in slabs, however the queues take turns") {
+  const CheckedSimulation simulation(each_schedule());
+  const System system(TOW_COMPLEX128, 131, 6, each_order());
+  fill_random(system.a, 2);
+  for (int64_t j = 0; j < 131; ++j) {
+    set(system.a, j, j, 30);
+    for (int64_t i = 0; i < j; ++i) set(system.a, j, i, std::conj(get(system.a, i, j)));
+  }
+  simulation->capacity = room_for_columns(system, 40);
+  Call call("cuda");
+  call.assume_a = TOW_ASSUME_POSITIVE_DEFINITE;
+  REQUIRE(ok(system.solve(&call)));
+  CHECK(call.result.method == std::string("slab cholesky"));
+  CHECK(system.error() < kErrorBound);
+}
+
 TEST_CASE("the bits of a solve in slabs do not depend on how the queues take turns") {
   const System system(TOW_FLOAT64, 400, 1, Layout::rows);
   std::vector<Bytes> solutions;

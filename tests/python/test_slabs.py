@@ -89,6 +89,24 @@ def test_one_triangle_of_a_symmetric_matrix_goes_in_slabs(device, assume_a):
     assert_in_slabs(device)
 
 
+@pytest.mark.parametrize("share", [0.28, 0.7])
+def test_a_positive_definite_matrix_goes_in_slabs(device, dtype, share):
+    root = with_spectrum(N + 3, dtype, lambda count: np.logspace(0, -2, count))
+    a, b = root @ root.conj().T, random((N + 3, 7), dtype)
+    upper = np.where(np.tri(N + 3, k=-1, dtype=bool), np.nan, a)
+    with limited(device, a, share):
+        factors = tw.factor(upper, assume_a="pos")
+        for trans, matrix in ("N", a), ("T", a.T):
+            assert_solves(matrix, b, factors.solve(b, trans))
+            assert (tw.last_report().device, tw.last_report().method) == (device, "slab cholesky")
+        upper[200, 200] = -1
+        with pytest.raises(tw.LinAlgError, match="column 200 is not positive"):
+            tw.solve(upper, b, assume_a="pos")
+        upper[3, 250] = np.inf
+        with pytest.raises(ValueError, match="row 3, column 250"):
+            tw.solve(upper, b, assume_a="pos")
+
+
 def test_each_of_a_stack_goes_in_slabs(device):
     a = np.stack([system(520, seed=seed)[0] for seed in range(2)])
     b = random((2, 520, 1))
