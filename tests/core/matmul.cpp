@@ -122,6 +122,26 @@ TEST_CASE("a stack of products goes in batches, also when few fit") {
   CHECK(product.is_right());
 }
 
+TEST_CASE("several threads carry a product's tiles, and any of them may fail") {
+  const CheckedSimulation simulation(Schedule::shuffled);
+  const Tuned tuned({.slab = 130, .piece_bytes = 60'000});
+  const Multiplication product(TOW_COMPLEX128, {520, 510, 3}, 1, 1);
+  const Context context("cuda", 0, 4);
+  int errors = 0;
+  for (const int64_t step : {40, 100, 170, 250, 400}) {
+    product.restart();
+    towline::steps_until_fault = step;
+    const tow_status status = product.run(nullptr, context);
+    towline::steps_until_fault = 0;
+    errors += status < 0 ? 1 : 0;
+    CHECK((status < 0 || product.is_right()));
+  }
+  CHECK(errors > 0);
+  product.restart();
+  REQUIRE(ok(product.run(nullptr, context)));
+  CHECK(product.is_right());
+}
+
 TEST_CASE("each step of a product may fail, and nothing is kept or added twice") {
   const CheckedSimulation simulation(GENERATE(Schedule::late, Schedule::prompt));
   const Tuned tuned({.slab = 12});

@@ -66,11 +66,12 @@ TEST_CASE("a positive definite matrix goes in slabs, however the queues take tur
 }
 
 TEST_CASE("the bits of a solve in slabs do not depend on how the queues take turns") {
-  const System system(TOW_FLOAT64, 400, 1, Layout::rows);
+  // Large enough for several threads to carry the tiles.
+  const System system(TOW_FLOAT64, 640, 5, Layout::rows);
   std::vector<Bytes> solutions;
   for (const Schedule schedule : {Schedule::late, Schedule::shuffled, Schedule::prompt}) {
     const CheckedSimulation simulation(schedule);
-    CHECK(system.solves_on("cuda", Context("cuda", room_for_columns(system, 90), 4)));
+    CHECK(system.solves_on("cuda", Context("cuda", room_for_columns(system, 200), 4)));
     solutions.push_back(system.x.bytes());
   }
   CHECK((solutions[0] == solutions[1] && solutions[0] == solutions[2]));
