@@ -209,7 +209,7 @@ typedef struct tow_options {
   /* For linear algebra: an int32 array of the stack's shape that receives each matrix's own status.
    * The call then succeeds whatever those are. */
   const tow_array* status;
-  tow_assumption assume_a; /* for solving, factoring, importing, tow_inv, tow_svd and tow_pinv */
+  tow_assumption assume_a; /* for solving, factoring, tow_inv, tow_svd and tow_pinv */
   tow_triangle triangle;
 } tow_options;
 #define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
@@ -267,8 +267,9 @@ TOW_API tow_status TOW_CALL tow_factorization_export(tow_factorization factoriza
                                                      const tow_array* pivots,
                                                      const tow_options* options);
 
-/* The reverse: makes a factorization from a copy of such factors, and checks the pivots. Without
- * pivots they are a Cholesky factor, in options.triangle. After an error the handle is null. */
+/* The reverse: makes a factorization from a copy of such factors, and checks the pivots and that
+ * the diagonal has no zero. Without pivots they are a Cholesky factor, in options.triangle. After
+ * an error the handle is null. */
 TOW_API tow_status TOW_CALL tow_factorization_import(tow_context context, const tow_array* factors,
                                                      const tow_array* pivots,
                                                      tow_factorization* factorization,
@@ -286,7 +287,8 @@ TOW_API tow_status TOW_CALL tow_solve_triangular(tow_context context, tow_transp
 
 /* Each takes stacks, whose leading axes the outputs share; the shapes below are those of one
  * matrix. a is m x n, and k is the smaller of the two. An output has a's type, unless it is called
- * real or complex: it then has a's precision. An output may be an input of the same shape. */
+ * real or complex: it then has a's precision. An output may be an input of the same shape, but
+ * outputs must not overlap each other. One that always reads all of a refuses options.assume_a. */
 
 /* c = alpha op(a) op(b) + beta c, with the shapes and broadcasting of NumPy's matmul. alpha and
  * beta are numbers of rank 0 in host memory, or null for 1 and 0. With a beta of 0, c is not read.
@@ -316,7 +318,7 @@ TOW_API tow_status TOW_CALL tow_lu_factor(tow_context context, const tow_array* 
                                           const tow_array* lu, const tow_array* pivots,
                                           const tow_options* options);
 
-/* a = L L^H from the lower triangle, or U^H U from the upper. */
+/* a = L L^H from the lower triangle, or U^H U from the upper. A NaN passes through. */
 TOW_API tow_status TOW_CALL tow_cholesky(tow_context context, const tow_array* a,
                                          const tow_array* factor, const tow_options* options);
 
@@ -330,10 +332,11 @@ TOW_API tow_status TOW_CALL tow_qr_reflectors(tow_context context, const tow_arr
                                               const tow_options* options);
 
 /* The shortest x that minimises |b - a x|, for any shape and rank. b and x are vectors or matrices,
- * as in tow_solve. Singular values up to cutoff times the largest count as zero; cutoff is real, in
- * host memory, of rank 0 or the stack's shape, or null for epsilon times the larger of m and n.
- * The last three may each be null: residuals is real, with |b - a x|^2 for each column of b; rank
- * is int32 or int64 of rank 0; s is real, with the k singular values. */
+ * as in tow_solve. Singular values up to cutoff times the largest count as zero; cutoff is real,
+ * and of rank 0 or the stack's shape, or null for epsilon times the larger of m and n, which in
+ * single precision counts as 40 at most. The last three may each be null: residuals is real, with
+ * |b - a x|^2 for each column of b; rank is int32 or int64 of rank 0; s is real, with the k
+ * singular values. */
 TOW_API tow_status TOW_CALL tow_lstsq(tow_context context, const tow_array* a, const tow_array* b,
                                       const tow_array* cutoff, const tow_array* x,
                                       const tow_array* residuals, const tow_array* rank,

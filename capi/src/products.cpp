@@ -12,6 +12,10 @@ tow_status tow_matmul(tow_context context, tow_transpose transpose_a, tow_transp
     call.context = find_context(number_of(context));
     require_range(transpose_a, TOW_NO_TRANSPOSE, TOW_CONJUGATE_TRANSPOSE, "transpose_a");
     require_range(transpose_b, TOW_NO_TRANSPOSE, TOW_CONJUGATE_TRANSPOSE, "transpose_b");
+    if (call.assume_a != TOW_ASSUME_GENERAL) {
+      fail(TOW_ERROR_UNSUPPORTED,
+           "it reads all of a, so options.assume_a must be TOW_ASSUME_GENERAL");
+    }
     const std::array arrays{read_array(a, "a"), read_array(b, "b"), read_array(c, "c")};
     const std::array numbers{read_optional(alpha, "alpha"), read_optional(beta, "beta")};
     ops::matmul(call, numbers[0], {arrays[0], static_cast<Transpose>(transpose_a)},

@@ -39,6 +39,7 @@ void factor_panel(Algebra& algebra, Stack a, int64_t begin, int64_t end) {
   factor_panel(algebra, a, middle, end);
 }
 
+// Negative for a pivot that is a NaN.
 std::vector<int64_t> failed_pivots(Job& job, Stack a) {
   const int64_t n = a.first.rows;
   const std::vector<std::complex<double>> pivots = fetch_entries(job, diagonals_of(a));
@@ -46,7 +47,8 @@ std::vector<int64_t> failed_pivots(Job& job, Stack a) {
   for (int64_t i = 0; i < a.count; ++i) {
     const std::span own(pivots.data() + i * n, n);
     const auto bad = std::ranges::find_if(own, [](auto pivot) { return !(pivot.real() > 0); });
-    if (bad != own.end() && !std::isnan(bad->real())) failures[i] = bad - own.begin() + 1;
+    if (bad != own.end())
+      failures[i] = (bad - own.begin() + 1) * (std::isnan(bad->real()) ? -1 : 1);
   }
   return failures;
 }
@@ -71,12 +73,21 @@ std::vector<int64_t> factor(Job& job, Stack a, FunctionRef<void(int64_t)> await)
   return failed_pivots(job, a);
 }
 
+// A NaN from the input passes through. From finite entries, only an indefinite matrix makes one.
+int64_t settle(Job& job, int64_t pivot, const Array& a, Half half) {
+  if (pivot >= 0) return pivot;
+  const Matrix whole = load_whole(job, place_of(a), half, Symmetry::hermitian).view;
+  const auto is_finite = [](const ColumnSize& size) { return size.first_not_finite < 0; };
+  return std::ranges::all_of(measure(job, whole), is_finite) ? -pivot : 0;
+}
+
 // If a = U^H U, its transpose is L L^H with L = U^T, so no half needs conjugating.
 void factor_one(Job& job, const Array& a, const Array& result, Half half) {
   LowerArrival arrival(job, as_lower(place_of(a), half));
   Prefault pages(job, result, a.extent());
   const Matrix l = arrival.matrix().view;
-  const int64_t failed = factor(job, alone(l), [&](int64_t end) { arrival.await(end); })[0];
+  const int64_t failed =
+      settle(job, factor(job, alone(l), [&](int64_t end) { arrival.await(end); })[0], a, half);
   if (failed > 0) fail_not_positive_definite(job.call(), "a", failed);
   pages.finish();
   job.call().input_spent |= result.extent().overlaps(a.extent());
@@ -91,19 +102,22 @@ void factor_one(Job& job, const Array& a, const Array& result, Half half) {
 
 void factor_many(Job& job, const Run& run, Half half, Findings& findings) {
   const Stack l = pack(job, run.a, half, Above::zero);
-  const std::vector<int64_t> failures = cholesky_in_place(job, l);
+  std::vector<int64_t> failures = factor(job, l, [](int64_t) {});
+  for (int64_t i = 0; i < run.count(); ++i) failures[i] = settle(job, failures[i], run.a[i], half);
   unpack(job, l, run.x, half, job.call().keep_other_triangle ? Above::kept : Above::zero);
   for (int64_t i = 0; i < run.count(); ++i) {
     if (failures[i] == 0) continue;
     findings.add(run.index(i), not_positive_definite(job.call(), "a", failures[i]));
-    spoil(job, run.x[i]);
+    spoil_factor(job, run.x[i]);
   }
 }
 
 }  // namespace
 
 std::vector<int64_t> cholesky_in_place(Job& job, Stack a) {
-  return factor(job, a, [](int64_t) {});
+  std::vector<int64_t> failures = factor(job, a, [](int64_t) {});
+  for (int64_t& pivot : failures) pivot = std::max<int64_t>(pivot, 0);
+  return failures;
 }
 
 int64_t cholesky_in_place(Job& job, Matrix a) { return cholesky_in_place(job, alone(a))[0]; }

@@ -49,6 +49,7 @@ void cond(Call& call, const Array& a, tow_norm norm, const Array& result) {
   }
   const bool by_svd = spectral || norm == TOW_NORM_NUCLEAR;
   Operation operation(call, by_svd ? "svd" : "lu");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(result, real_of(a.type), {});
   operation.run(size.reach(crossover), [&](Job& job, const Item& at) {

@@ -33,7 +33,9 @@ void write(Job& job, const std::vector<Determinant>& found, const Array& first,
 
 Determinant of_one(Job& job, const Array& a) {
   const Lu lu = factor_plainly(job, place_of(a), false);
-  return {a.type, fetch_entries(job, diagonals_of(alone(lu.factors.view))), lu.odd};
+  const Numbers pivots = fetch_entries(job, diagonals_of(alone(lu.factors.view)));
+  warn_of_subnormals(job, a.type, pivots);
+  return {a.type, pivots, lu.odd};
 }
 
 std::vector<Determinant> of_many(const FactoredStack& made) {
@@ -52,6 +54,7 @@ std::vector<Determinant> of_many(const FactoredStack& made) {
 void determine(Call& call, const Array& a, const Array& first, const Optional& logarithms) {
   const Sizes sizes = Sizes::of_square(a);
   Operation operation(call, "lu");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(first, a.type, {});
   operation.writes(logarithms, real_of(a.type), {});

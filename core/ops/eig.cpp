@@ -46,6 +46,7 @@ void eig(Call& call, const Array& a, const Array& values, const Optional& vector
   const Sizes size = Sizes::of_square(a);
   const int64_t n = size.rows;
   Operation operation(call, "eig");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(values, complex_of(a.type), {n});
   operation.writes(vectors, complex_of(a.type), {n, n});

@@ -116,4 +116,12 @@ void spoil(Job& job, const Array& x) {
   copy_apart(job, {.data = nan.data(), .type = x.type, .rank = x.rank, .shape = x.shape}, x);
 }
 
+void spoil_factor(Job& job, Array x) {
+  if (job.call().keep_other_triangle && x.rank == 2 && x.shape[0] == x.shape[1]) {
+    x.rank = 1;
+    x.strides[0] += x.strides[1];
+  }
+  spoil(job, x);
+}
+
 }  // namespace towline::ops

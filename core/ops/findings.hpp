@@ -54,5 +54,7 @@ std::string describe_code(tow_status code);
 
 // Fills x with NaN.
 void spoil(Job& job, const Array& x);
+// The same, but only the diagonal of a matrix whose other triangle the call keeps.
+void spoil_factor(Job& job, Array x);
 
 }  // namespace towline::ops

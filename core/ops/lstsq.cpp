@@ -70,19 +70,21 @@ void solve_one(Job& job, const Array& a, const Array& b, double cutoff, const Le
   const Scaled tall = Scaled::load(job, a, wide);
   if (wide) job.queue().algebra().conjugate(tall.view);
   const Matrix c = load(job, b);
+  const double unit_of_b = scale_if_finite(job, c);
   const Reflectors qr(job, tall.view);
   if (!wide) qr.apply(c, true);
   const Solution solved =
       solve_square(job, qr.triangle(k), wide ? Transpose::conjugate : Transpose::none,
                    c.row_range(0, k), cutoff, out.s.has_value());
   const Matrix x = wide ? qr.extend(solved.y, c.columns) : solved.y;
-  scale(job, x, 1 / tall.unit);
+  scale(job, x, unit_of_b / tall.unit);
   store(job, x, out.x);
   if (out.residuals) {
     std::vector<double> squares = squared_norms(job, c.row_range(k, c.rows));
     const std::vector<double> more = squared_norms(job, solved.unreached);
     std::transform(more.begin(), more.end(), squares.begin(), squares.begin(), std::plus{});
-    store(job, squares, 1, *out.residuals);
+    for (double& square : squares) square *= unit_of_b;
+    store(job, squares, unit_of_b, *out.residuals);
   }
   if (out.rank) store(job, {static_cast<double>(solved.rank)}, 1, *out.rank);
   if (out.s) store(job, solved.s, tall.unit, *out.s);
@@ -100,6 +102,7 @@ void lstsq(Call& call, const Array& a, const Array& b, const Optional& cutoff,
     fail(TOW_ERROR_SHAPE, "b has ", b.shape[b.rank - core], " rows, but a is ", a.describe_shape());
   }
   Operation operation(call, "qr");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.reads_alike(b, core);
   reads_cutoff(operation, cutoff);

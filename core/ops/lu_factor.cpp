@@ -21,18 +21,28 @@ int64_t first_zero(std::span<const std::complex<double>> pivots) {
   return zero == pivots.end() ? 0 : zero - pivots.begin() + 1;
 }
 
+std::optional<Error> overflow(const Call& call, std::span<const std::complex<double>> pivots) {
+  const auto bad = std::ranges::find_if_not(pivots, is_finite<std::complex<double>>);
+  if (!call.check || bad == pivots.end()) return std::nullopt;
+  return Error(TOW_ERROR_OVERFLOW,
+               text("the factors of a overflow in column ", bad - pivots.begin() + call.index_base,
+                    "; scale a towards 1"));
+}
+
 void factor_one(Job& job, const Array& a, const Array& lu, const Array& pivots) {
   Call& call = job.call();
   const Lu made = factor_plainly(job, place_of(a), call.check, &lu);
   const Matrix& factors = made.factors.view;
   const int64_t k = std::ssize(made.pivots);
-  call.outcome.failed_pivot =
-      first_zero(fetch_entries(job, diagonals_of(alone(factors.block(0, 0, k, k)))));
+  const auto diagonal = fetch_entries(job, diagonals_of(alone(factors.block(0, 0, k, k))));
+  if (const std::optional<Error> error = overflow(call, diagonal)) throw Error(*error);
+  call.outcome.failed_pivot = first_zero(diagonal);
   store_pivots(job, made.pivots, 0, pivots);
   store(job, factors, lu);
   if (call.outcome.failed_pivot > 0) {
     call.outcome.warn(TOW_WARNING_SINGULAR, describe_singular(call, call.outcome.failed_pivot));
   }
+  warn_of_subnormals(job, a.type, diagonal);
 }
 
 void deliver_many(Job& job, const FactoredStack& made, const Run& run, Findings& findings) {
@@ -42,8 +52,12 @@ void deliver_many(Job& job, const FactoredStack& made, const Run& run, Findings&
   store_pivots(job, rows, 1, run.b.array());
   unpack(job, lu, run.x, Half::lower, Above::copied);
   for (int64_t i = 0; i < lu.count; ++i) {
-    if (const int64_t place = call.check ? sizes[i].first_not_finite : -1; place >= 0) {
-      findings.add(run.index(i), not_finite(call, "a", place % n, place / n));
+    const int64_t place = call.check ? sizes[i].first_not_finite : -1;
+    const std::optional<Error> error = place >= 0
+                                           ? not_finite(call, "a", place % n, place / n)
+                                           : overflow(call, std::span(pivots).subspan(i * n, n));
+    if (error) {
+      findings.add(run.index(i), *error);
       spoil(job, run.x[i]);
       spoil(job, run.b[i]);
     } else if (const int64_t zero = first_zero(std::span(pivots).subspan(i * n, n)); zero > 0) {
@@ -76,6 +90,17 @@ void factor_small(Job& job, const PlacedStack& a, bool measured,
   if (job.gpu() == on_host || std::ranges::all_of(made.pivots, is_ordinary)) return use(job, made);
   Job host(job.call(), Station::cpu());
   factor_small(host, a, measured, use);
+}
+
+void warn_of_subnormals(Job& job, Type type, std::span<const std::complex<double>> pivots) {
+  // OpenBLAS leaves such a pivot's column undivided. The last has no column.
+  const auto is_subnormal = [&](std::complex<double> pivot) {
+    return pivot != 0.0 && largest_part(pivot) < smallest_normal_of(type);
+  };
+  if (job.gpu() != on_host || !job.call().check || pivots.empty()) return;
+  if (std::none_of(pivots.begin(), pivots.end() - 1, is_subnormal)) return;
+  job.call().outcome.warn(TOW_WARNING_INACCURATE,
+                          "a's factors lost digits to underflow; scale a up");
 }
 
 void check_pivot_type(const Array& pivots) {
@@ -112,6 +137,7 @@ void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots)
   const Sizes sizes = Sizes::of(a);
   check_pivot_type(pivots);
   Operation operation(call, "lu");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(lu, a.type, {sizes.rows, sizes.columns});
   operation.writes(pivots, pivots.type, {sizes.least()});

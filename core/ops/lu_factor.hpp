@@ -23,6 +23,8 @@ void factor_small(Job& job, const PlacedStack& a, bool measured,
                   FunctionRef<void(Job&, const FactoredStack&)> use);
 
 // Fails unless the array is of integers.
+void warn_of_subnormals(Job& job, Type type, std::span<const std::complex<double>> pivots);
+
 void check_pivot_type(const Array& pivots);
 // Writes interchanges that count from `base` as ones that count from the call's index base.
 void store_pivots(Job& job, const std::vector<int32_t>& rows, int base, const Array& pivots);

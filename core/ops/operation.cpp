@@ -36,6 +36,17 @@ bool writes_over_inputs(const std::vector<Operand>& operands) {
   });
 }
 
+// Arrays with gaps may be interleaved, so only a certain overlap is refused.
+void require_apart(const Array& one, const Array& other) {
+  const auto is_dense = [](const Array& a) {
+    return a.extent().bytes() == a.count() * size_of(a.type);
+  };
+  if (one.count() == 0 || other.count() == 0 || !one.extent().overlaps(other.extent())) return;
+  if (one.data == other.data || (is_dense(one) && is_dense(other))) {
+    fail(TOW_ERROR_ARGUMENT, one.name, " overlaps ", other.name, ", and both are written");
+  }
+}
+
 }  // namespace
 
 Sizes Sizes::of(const Array& a) {
@@ -114,6 +125,10 @@ void Operation::writes(const Array& output, Type type, std::initializer_list<int
          wanted.describe_shape());
   }
   check_output(output);
+  if (call_.status) require_apart(output, *call_.status);
+  for (const Operand& other : operands_) {
+    if (other.written) require_apart(output, other.used);
+  }
   operands_.push_back({&output, output, static_cast<int>(core.size()), true});
 }
 
@@ -121,15 +136,24 @@ void Operation::writes(const Optional& output, Type type, std::initializer_list<
   if (output) writes(*output, type, core);
 }
 
+void Operation::refuses_assumptions() const {
+  if (call_.assume_a == TOW_ASSUME_GENERAL) return;
+  fail(TOW_ERROR_UNSUPPORTED, "it reads all of a, so options.assume_a must be TOW_ASSUME_GENERAL");
+}
+
 void Operation::run(bool large, FunctionRef<void(Job&, const Item&)> work) {
   std::vector<const Array*> arrays{call_.status ? &*call_.status : nullptr};
   for (const Operand& operand : operands_) arrays.push_back(operand.given);
   const Residents residents(arrays);
   residents.wait_for_others(call_);
-  if (shape_.rank == 0 && !call_.status) {
+  // A GPU takes small matrices one at a time, and far more slowly than the host's cores do.
+  const bool on_the_host = !large && shape_.count() > 1 && residents.first.gpu != on_host &&
+                           call_.device().kind != DeviceRequest::Kind::cuda;
+  if (!on_the_host) {
     return run_on_best_device(call_, {&residents.first}, large, [&](Job& job) {
       call_.outcome.method = method_;
       try {
+        if (shape_.rank > 0 || call_.status) return run_stack(job, work, false);
         work(job, Item(operands_, shape_, 0));
       } catch (...) {
         // `store` cannot tell whether it writes over an input.
@@ -137,13 +161,6 @@ void Operation::run(bool large, FunctionRef<void(Job&, const Item&)> work) {
         throw;
       }
     });
-  }
-  // A GPU takes small matrices one at a time, and far more slowly than the host's cores do.
-  const bool on_the_host = !large && shape_.count() > 1 && residents.first.gpu != on_host &&
-                           call_.device().kind != DeviceRequest::Kind::cuda;
-  if (!on_the_host) {
-    return run_on_best_device(call_, {&residents.first}, large,
-                              [&](Job& job) { run_stack(job, work, false); });
   }
   call_.outcome.reason = call_.device().kind == DeviceRequest::Kind::cpu
                              ? "cpu was asked for"
@@ -176,7 +193,7 @@ void Operation::run_stack(Job& job, FunctionRef<void(Job&, const Item&)> work, b
       std::ranges::all_of(operands, [](const Operand& each) { return each.used.gpu == on_host; });
   const std::vector<Station*> stations = stations_for_pieces(job, may_spread);
   const int64_t count = shape_.count();
-  const int lanes = lanes_for_large(job, std::ssize(stations), bytes);
+  const int lanes = lanes_for_large(job, std::ssize(stations), 3 * bytes);  // as an SVD needs
   const int64_t each = std::max<int64_t>(std::min((64 << 10) / (bytes + 1), count / lanes), 1);
   run_pieces(call_, lanes, divide_up(count, each), [&](Call& part, int64_t piece) {
     Job own(part, *stations[piece % stations.size()]);
@@ -186,7 +203,7 @@ void Operation::run_stack(Job& job, FunctionRef<void(Job&, const Item&)> work, b
       part.outcome.method = method_;
       const Error finding = Findings::attempt(part, [&] { work(own, item); });
       for (const Operand& operand : operands) {
-        if (finding.status() < 0 && operand.written) spoil(own, item[*operand.given]);
+        if (finding.status() < 0 && operand.written) spoil_factor(own, item[*operand.given]);
       }
       own.collect();
       findings.add(index, finding);

@@ -65,6 +65,9 @@ class Operation {
   void writes(const Array& output, Type type, std::initializer_list<int64_t> core);
   void writes(const Optional& output, Type type, std::initializer_list<int64_t> core);
 
+  // For an operation that reads all of a, whatever the caller knows of it.
+  void refuses_assumptions() const;
+
   const BatchShape& shape() const { return shape_; }
 
   // `large` says whether one matrix gains from a GPU. An output of `work` may be the very matrix

@@ -25,14 +25,17 @@ Matrix allocate(Job& job, Type type, int64_t rows, int64_t columns) {
 }
 
 std::optional<Scaled> Scaled::in_place(Job& job, Matrix a) {
-  const int harmless = is_double(a.type) ? 200 : 24;
+  // The exponents that a library takes as they are: LAPACK's own limits, and less for cuSOLVER.
+  const bool lapack = job.gpu() == on_host;
+  const int harmless = is_double(a.type) ? (lapack ? 458 : 200) : (lapack ? 40 : 24);
   double largest = 0;
   for (const ColumnSize& size : measure(job, a)) {
     if (size.first_not_finite >= 0) return std::nullopt;
     largest = std::max(largest, size.largest);
   }
-  const int exponent = std::clamp(exponent_of(largest) / 2 * 2, -1022, 1022);
+  int exponent = std::max(exponent_of(largest) / 2 * 2, -1022);
   if (std::abs(exponent) <= harmless) return Scaled{a};
+  if (exponent > 0) exponent -= harmless;  // no further, or small entries would be lost
   scale(job, a, std::ldexp(1.0, -exponent));
   return Scaled{a, std::ldexp(1.0, exponent)};
 }
@@ -55,6 +58,11 @@ Scaled Scaled::load_tall(Job& job, const Array& a) {
   if (assumed == TOW_ASSUME_GENERAL) return load(job, a, a.shape[0] < a.shape[1]);
   return load_half(job, a,
                    assumed == TOW_ASSUME_SYMMETRIC ? Symmetry::symmetric : Symmetry::hermitian);
+}
+
+double scale_if_finite(Job& job, Matrix a) {
+  const std::optional<Scaled> scaled = Scaled::in_place(job, a);
+  return scaled ? scaled->unit : 1;
 }
 
 Sizes sizes_as_assumed(const Call& call, const Array& a) {
@@ -184,7 +192,11 @@ void reads_cutoff(Operation& operation, const Optional& cutoff) {
 }
 
 double cutoff_of(Job& job, const Optional& cutoff, const Array& a) {
-  if (!cutoff) return epsilon_of(a.type) * static_cast<double>(Sizes::of(a).most());
+  if (!cutoff) {
+    // Rounding errors stay below this. The length of a tall matrix would cut off true values.
+    const int64_t most = is_double(a.type) ? INT64_MAX : 40;
+    return epsilon_of(a.type) * static_cast<double>(std::min(Sizes::of(a).most(), most));
+  }
   const double value = dispatch(cutoff->type, [&]<class T>(T number) -> double {
     transfer(job, place_of(*cutoff), {Matrix::column_major(&number, cutoff->type, 1, 1)});
     return std::real(number);

@@ -28,6 +28,9 @@ struct Scaled {
   bool transposed = false;
 };
 
+// The unit by which it was divided. One that is not finite stays as it is.
+double scale_if_finite(Job& job, Matrix a);
+
 // Fails unless a is square or the call assumes nothing of it.
 Sizes sizes_as_assumed(const Call& call, const Array& a);
 

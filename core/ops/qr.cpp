@@ -6,12 +6,6 @@ namespace {
 
 constexpr int64_t crossover = 256;
 
-// Squares of huge or tiny entries would leave the range. NaN passes through, as in LAPACK.
-double scale_if_finite(Job& job, Matrix a) {
-  const std::optional<Scaled> scaled = Scaled::in_place(job, a);
-  return scaled ? scaled->unit : 1;
-}
-
 }  // namespace
 
 void qr(Call& call, const Array& a, const Optional& q, const Array& r) {
@@ -19,6 +13,7 @@ void qr(Call& call, const Array& a, const Optional& q, const Array& r) {
   const bool complete = r.rank >= 2 && r.shape[r.rank - 2] == size.rows;
   const int64_t inner = complete ? size.rows : size.least();
   Operation operation(call, "qr");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(r, a.type, {inner, size.columns});
   operation.writes(q, a.type, {size.rows, inner});
@@ -47,6 +42,7 @@ void qr(Call& call, const Array& a, const Optional& q, const Array& r) {
 void qr_reflectors(Call& call, const Array& a, const Array& reflectors, const Array& tau) {
   const Sizes size = Sizes::of(a);
   Operation operation(call, "qr");
+  operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(reflectors, a.type, {size.rows, size.columns});
   operation.writes(tau, a.type, {size.least()});

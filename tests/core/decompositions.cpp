@@ -138,6 +138,27 @@ TEST_ON_EACH_DEVICE("a stack's results may land on its later matrices", "[decomp
       near(tow_vector(&data[4], TOW_FLOAT64, 12), {0.5, 0, 0, 1, 0.25, 0, 0, 0.125, 0, 0.5, 1, 0}));
 }
 
+TEST_ON_EACH_DEVICE("a stack's failed Cholesky factor keeps the other triangle",
+                    "[decompositions]") {
+  std::array<double, 8> data{4, 7, 2, 5, -1, 7, 0, 1};
+  const tow_array a = stack_of(data.data(), 2);
+  Call call(device);
+  call.flags = TOW_KEEP_OTHER_TRIANGLE;
+  CHECK(gives(tow_cholesky(nullptr, &a, &a, &call), TOW_ERROR_NOT_POSITIVE_DEFINITE, {"system 1"}));
+  CHECK(near(tow_vector(data.data(), TOW_FLOAT64, 4), {2, 7, 1, 2}));
+  CHECK((std::isnan(data[4]) && data[5] == 7));
+}
+
+TEST_ON_EACH_DEVICE("LU factors that overflow are an error", "[decompositions]") {
+  const int64_t count = GENERATE(1, 2);
+  std::array<double, 8> data{1e308, 1e308, 1e308, -1e308, 1, 0, 0, 1};
+  std::array<int32_t, 4> rows{};
+  const tow_array a = stack_of(data.data(), count);
+  const tow_array pivots = tow_matrix(rows.data(), TOW_INT32, count, 2, TOW_ROW_MAJOR);
+  const Call call(device);
+  CHECK(gives(tow_lu_factor(nullptr, &a, &a, &pivots, &call), TOW_ERROR_OVERFLOW, {"column 1"}));
+}
+
 TEST_CASE("the decompositions name the argument that does not fit", "[decompositions]") {
   const Array a = random_matrix(TOW_FLOAT64, 4, 3);
   const Array square = random_matrix(TOW_FLOAT64, 3, 3);
@@ -155,6 +176,12 @@ TEST_CASE("the decompositions name the argument that does not fit", "[decomposit
               TOW_ERROR_SHAPE, {"b has 3 rows"}));
   CHECK(gives(tow_pinv(nullptr, &square, &whole, &square, nullptr), TOW_ERROR_TYPE, {"cutoff"}));
   CHECK(gives(tow_cond(nullptr, &a, 0, &three, nullptr), TOW_ERROR_ARGUMENT, {"norm is 0"}));
+  CHECK(gives(tow_qr(nullptr, &square, &square, &square, nullptr), TOW_ERROR_ARGUMENT,
+              {"q overlaps r"}));
+  Call symmetric;
+  symmetric.assume_a = TOW_ASSUME_SYMMETRIC;
+  CHECK(gives(tow_qr(nullptr, &square, nullptr, &square, &symmetric), TOW_ERROR_UNSUPPORTED,
+              {"assume_a"}));
 }
 
 TEST_CASE("a decomposition fails cleanly at any step, and leaves a full GPU", "[decompositions]") {

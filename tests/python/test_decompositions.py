@@ -1,5 +1,7 @@
 """qr, eigh, eig and svd, by residual and orthogonality, and against NumPy and SciPy."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -235,3 +237,16 @@ def test_small_problems_stay_on_the_cpu():
     for function in [*ITERATIVE, tw.qr]:
         function(np.eye(30))
         assert tw.last_report().device == "cpu"
+
+
+def test_scaling_a_huge_matrix_keeps_its_small_entries(device):
+    a = np.array([[1e120, 1e-200], [1e120, 2e-200]])
+    assert np.allclose(np.abs(tw.qr(a, "r", device=device) / np.linalg.qr(a, "r")[0])[0], 1)
+
+
+def test_results_pickle_under_public_names():
+    for function in (tw.qr, tw.eig, tw.eigh, tw.svd, tw.slogdet):
+        result = function(np.eye(2))
+        stored = pickle.dumps(result)
+        assert b"towline._" not in stored
+        assert type(pickle.loads(stored)) is getattr(tw, type(result).__name__)

@@ -1,5 +1,7 @@
 """cholesky, inv, det, slogdet and solve_triangular, against NumPy and SciPy."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -260,3 +262,17 @@ def test_a_cholesky_factor_past_two_billion_elements():
     assert factor[-1, [0, -2, -1]].tolist() == [1, 2, 3]
     assert np.count_nonzero(factor[-2:]) == 4
     tw.release_memory()
+
+
+@pytest.mark.parametrize("stack", [(), (2,)])
+def test_an_indefinite_matrix_whose_factor_overflows_is_refused(device, stack):
+    a = np.broadcast_to(np.float32([[1e-20, 0, 0], [0, 1, 0], [1e30, 0, 1]]), (*stack, 3, 3))
+    with pytest.raises(tw.LinAlgError, match="not positive definite: the pivot in column 2"):
+        tw.cholesky(a, device=device)
+
+
+def test_a_subnormal_pivot_gives_the_determinant_or_a_warning(device):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        det = tw.det(np.float32([[2e-39, 1], [1e-39, 1]]), device=device)
+    assert caught or np.isclose(det, 1e-39, rtol=1e-4, atol=0)

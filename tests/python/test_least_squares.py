@@ -136,3 +136,26 @@ def test_cond_of_special_matrices_is_numpys(device, p):
             tw.cond(np.ones((2, 3)), p, device=device)
     with pytest.raises(ValueError, match="p must be"):
         tw.cond(np.eye(2), 3)
+
+
+@pytest.mark.parametrize("m", [10_000, 300_000])
+def test_a_tall_fit_in_single_precision_keeps_its_rank(device, m):
+    t = np.linspace(0, 1000, m, dtype=np.float32)
+    a, b = np.stack([np.ones_like(t), t], axis=1), 5 + 2 * t
+    x, _, rank, _ = tw.lstsq(a, b, device=device)
+    assert rank == 2
+    assert np.allclose(x, [5, 2], rtol=1e-2)
+    assert np.allclose(wide(tw.pinv(a, device=device)) @ b, [5, 2], rtol=1e-2)
+    assert tw.lstsq(a[:, [0, 1, 1]], b, device=device)[2] == 2
+
+
+@pytest.mark.parametrize(("dtype", "huge"), [("f8", 1e300), ("f4", 1e36)])
+def test_lstsq_takes_a_huge_a_with_a_huge_b(device, dtype, huge):
+    a, b = np.diag([huge, huge / 1e4]).astype(dtype), np.full(2, huge, dtype)
+    assert np.allclose(tw.lstsq(a, b, device=device)[0], [1, 1e4])
+
+
+@pytest.mark.parametrize("rcond", [-1, 0, 1, 2])
+def test_an_rcond_outside_the_unit_interval_stands_for_epsilon(device, rcond):
+    a, b = np.diag([1, 1e-3, 1e-17]), np.ones(3)
+    assert np.allclose(tw.lstsq(a, b, rcond, device=device)[0], np.linalg.lstsq(a, b, rcond)[0])

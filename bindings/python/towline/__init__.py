@@ -9,7 +9,18 @@ from . import _native
 from . import mpi as mpi
 from ._arrays import DeviceArray, empty, to_device
 from ._context import Context, release_memory
-from ._decompositions import eig, eigh, eigvals, eigvalsh, qr, svd
+from ._decompositions import (
+    EighResult,
+    EigResult,
+    QRResult,
+    SVDResult,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    qr,
+    svd,
+)
 from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
 from ._evaluate import evaluate
 from ._factors import cholesky, det, inv, slogdet, solve_triangular
@@ -19,7 +30,7 @@ from ._lu import lu_factor, lu_solve
 from ._matmul import matmul
 from ._pin import Pin, pin
 from ._report import Report, last_report
-from ._solve import Factorization, factor, solve
+from ._solve import Factorization, SlogdetResult, factor, solve
 from ._system import Device, add_wheel_folders, devices, repeat_build_warning
 
 __all__ = [
@@ -29,11 +40,16 @@ __all__ = [
     "Device",
     "DeviceArray",
     "DeviceError",
+    "EigResult",
+    "EighResult",
     "Factorization",
     "Kernel",
     "LinAlgError",
     "Pin",
+    "QRResult",
     "Report",
+    "SVDResult",
+    "SlogdetResult",
     "cholesky",
     "cond",
     "det",
@@ -62,6 +78,10 @@ __all__ = [
     "to_device",
 ]
 __version__: str = _native.tow_version()
+
+# Their pickles then name no private module.
+for _result in (EighResult, EigResult, QRResult, SlogdetResult, SVDResult):
+    _result.__module__ = __name__
 
 add_wheel_folders()
 repeat_build_warning()

@@ -45,7 +45,7 @@ def lstsq(
     b : (m,) or (..., m, k) array
     rcond : float, optional
         Singular values up to this times the largest count as zero. The default is ``max(m, n)``
-        times the type's epsilon, and a negative number stands for epsilon.
+        epsilons, but in single precision 40 at most. A number outside (0, 1) stands for epsilon.
     singular_values : bool
         Without them ``s`` is None, and a matrix of full rank is solved several times sooner.
 
@@ -65,7 +65,7 @@ def lstsq(
         sides = rearranged(sides, -1, None)
     if len(sides.shape) == len(request.a.shape) - 1:  # which the library would take for vectors
         sides = rearranged(sides, None, *range(-len(sides.shape), 0))
-    if rcond is not None and rcond < 0:
+    if rcond is not None and (rcond <= 0 or rcond >= 1):
         rcond = float(np.finfo(request.dtype).epsneg)
     cutoff = None if rcond is None else np.array(rcond, np.float64)
 
@@ -91,19 +91,19 @@ def pinv(
     """The Moore-Penrose pseudo-inverse, as `numpy.linalg.pinv` gives it.
 
     Singular values up to ``rcond`` or ``rtol`` times the largest count as zero. With ``rtol=None``
-    that is ``max(m, n)`` times the type's epsilon. The default is the larger of that and NumPy's
+    that is ``max(m, n)`` epsilons. The default is the same up to 40 epsilons, and at least NumPy's
     1e-15, which rounding errors alone can pass. With ``hermitian`` only the lower triangle is read.
     """
     request = Request("pinv", device, a, square=hermitian)
+    length, epsilon = max(request.rows, request.columns), float(np.finfo(request.real).eps)
     if not isinstance(rtol, _Unset):
         if rcond is not None:
             raise ValueError("pinv: give rcond or rtol, but not both")
-        rcond = rtol
+        rcond = length * epsilon if rtol is None else rtol
     elif rcond is None:
-        rcond = max(1e-15, max(request.rows, request.columns) * float(np.finfo(request.real).eps))
-    cutoff = None if rcond is None else np.asarray(np.maximum(np.asarray(rcond, np.float64), 0))
-    if cutoff is not None:
-        request.broadcast("rcond", cutoff.shape)
+        rcond = max(1e-15, min(length, 40) * epsilon)
+    cutoff = np.asarray(np.maximum(np.asarray(rcond, np.float64), 0))
+    request.broadcast("rcond", cutoff.shape)
     inverse = request.output(request.columns, request.rows)
     assume_a = _native.TOW_ASSUME_HERMITIAN if hermitian else _native.TOW_ASSUME_GENERAL
     request.run(_native.tow_pinv, request.a, cutoff, inverse, assume_a=assume_a)

@@ -33,6 +33,9 @@ SolverHandle::SolverHandle(CUstream stream)
 }
 
 void SolverHandle::check(cusolverStatus_t status, const char* what) const {
+  if (status == CUSOLVER_STATUS_INVALID_VALUE) {
+    fail(TOW_ERROR_DEVICE, "cuda: ", what, " does not take a matrix of this size; use the CPU");
+  }
   if (status != CUSOLVER_STATUS_SUCCESS || fault_point()) fail_in_library(stream_, what, status);
 }
 
