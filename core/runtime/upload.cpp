@@ -98,6 +98,8 @@ void Upload::await(size_t count) {
     if (failed && team_) team_->join();
     if (&queue_ != &job_.queue()) job_.queue().wait(*state.sent);
   }
+  // Quick workers may have left no piece to the calling thread.
+  job_.call().progress.report(0);
 }
 
 }  // namespace towline
