@@ -89,3 +89,13 @@ if(TOWLINE_CUDA)
   target_sources(towline_core PRIVATE
     backend/cuda/algebra.cpp backend/cuda/cusolver.cpp backend/cuda/decompositions.cpp)
 endif()
+
+# The sanitizers' builds are made afresh in every run of the tests, and are mostly these headers.
+if(TOWLINE_SANITIZE)
+  target_precompile_headers(towline_core PRIVATE
+    <algorithm> <atomic> <chrono> <complex> <functional> <list> <map> <memory> <mutex> <optional>
+    <span> <string> <thread> <vector>)
+  set_source_files_properties(
+    backend/cpu/stacks.cpp backend/cpu/step_loops.cpp backend/cpu/vector_math.cpp formula/weak.cpp
+    PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()

@@ -19,7 +19,7 @@ bool has_full_rank(Job& job, Matrix r, double cutoff) {
   };
   const double largest = std::sqrt(norm(r) * norm(r.transposed()));
 
-  std::minstd_rand random;  // NOLINT(cert-msc*): the same on every run
+  std::minstd_rand random;  // the same on every run
   std::vector<std::complex<double>> entries(r.rows * probes);
   for (auto& entry : entries)
     entry = 4.0 * static_cast<double>(random()) / std::minstd_rand::max() - 2;

@@ -65,14 +65,14 @@ Block Pool::allocate(const std::shared_ptr<Account>& account, int64_t bytes) {
     const platform::ProcessLock lock;
     used_.splice(used_.end(), fresh);
   }
-  const Block owner(nullptr, [this, piece, account](std::byte*) { give_back(piece); });
+  Block owner(nullptr, [this, piece, account](std::byte*) { give_back(piece); });
   if (piece->data == nullptr) piece->data = device_.allocate(piece->bytes);
   if (piece->data == nullptr) {
     trim();
     piece->data = device_.allocate(piece->bytes);
   }
   if (piece->data == nullptr) refuse();
-  return {owner, piece->data};
+  return {std::move(owner), piece->data};
 }
 
 void Pool::give_back(Pieces::iterator piece) noexcept {

@@ -39,7 +39,7 @@ void decompose_any_shape(const char* device, tow_dtype dtype, Layout layout, int
   const int64_t k = std::min(m, n);
   const Call call(device);
   const Array a = random_matrix(dtype, m, n, layout);
-  const Bytes before = a.bytes();
+  const Bytes before(a.bytes().begin(), a.bytes().end());
   const Array left(dtype, m, k, layout);
   const Array right(dtype, k, n, layout);
   const Array s(real_type(dtype), k, kVector, layout);

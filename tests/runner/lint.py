@@ -51,6 +51,6 @@ def tidy_jobs(build: Build) -> Iterator[Job]:
         needs_cuda = name.startswith("core/backend/cuda/") and not build.has_cuda
         if f'/{name}"' not in united and not needs_cuda:
             units[name] = ROOT / name
-    tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build.folder}"]
+    tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build.folder}"]
     for name, unit in units.items():
         yield build.job(f"clang-tidy {name}", *tidy, unit)

@@ -69,6 +69,7 @@ void check_image(CUresult status, const std::string& image) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): loading the library has made the table.
 void LoadedKernel::Unload::operator()(CUlibrary library) const noexcept {
   if (!try_enter_driver()) return;
   loader().cuLibraryUnload(library);
