@@ -13,8 +13,8 @@ from ranks import mpi_jobs
 from suites import SUITES, Build, environment_for
 
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
-STAGES = (*SUITES, "netlib", "mpi", "packages", "layout", "lint", "tidy", *SANITIZERS)
-SLOW_STAGES = ("windows", "release")
+STAGES = (*SUITES, "netlib", "mpi", "packages", "layout", "lint", "tidy", "address")
+SLOW_STAGES = ("thread", "windows", "release")
 SANITIZER_SETTINGS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1:detect_stack_use_after_return=1",
     "UBSAN_OPTIONS": "print_stacktrace=1",
@@ -74,7 +74,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/run", description=__doc__)
     add = parser.add_argument
     add("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES + SLOW_STAGES))
-    add("--slow", action="store_true", help=f"add the stages {' and '.join(SLOW_STAGES)}")
+    add("--slow", action="store_true", help=f"add the stages {', '.join(SLOW_STAGES)}")
     add("--bundle", type=Path, metavar="DIR", help="run nothing; make a bundle for a GPU node")
     add("--release", action="store_true", help="build for every supported GPU")
     add("--cuda", choices=("auto", "wheels", "off"), default="auto", help="as packaging/setup")
