@@ -74,7 +74,7 @@ def test_a_missing_openblas_is_named(tmp_path: Path) -> None:
 
 def test_it_exports_the_header_alone_and_needs_only_windows() -> None:
     dump = run("x86_64-w64-mingw32-objdump", "-p", BUILD / "bin/towline.dll")
-    header = (ROOT / "capi/include/towline.h").read_text()
+    header = "".join(path.read_text() for path in ROOT.glob("capi/include/towline*.h"))
     exported = re.findall(r"(?m)^\t\[ *\d+\] (\w+)$", dump)
     assert set(exported) == set(re.findall(r"(?m)^TOW_API .*?\b(tow_\w+)\(", header))
     assert set(re.findall(r"DLL Name: (\S+)", dump)) == {"KERNEL32.dll", "msvcrt.dll"}
