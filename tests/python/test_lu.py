@@ -165,3 +165,18 @@ def test_device_arrays_give_device_factors(device):
     assert_factors(a, *(array.numpy() for array in factors))
     assert_solves(a, b, tw.lu_solve(factors, tw.to_device(b), device=device).numpy())
     assert isinstance(tw.factor(tw.to_device(a), device=device).inv(), tw.DeviceArray)
+
+
+def test_messages_start_with_the_function_that_was_called(device):
+    spoiled = np.array([[1, 2], [np.nan, 4]])
+    with pytest.raises(ValueError, match=r"^lu_factor: a holds a NaN"):
+        tw.lu_factor(spoiled, device=device)
+    with pytest.warns(tw.AccuracyWarning, match="^lu_factor: a is ill") as caught:
+        tw.lu_factor(scipy.linalg.hilbert(14), device=device)
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"^lu_solve: b has 3 rows"):
+        tw.lu_solve(tw.lu_factor(M, device=device), np.ones(3))
+    with pytest.raises(ValueError, match=r"^lu_solve: pivots holds 2"):
+        tw.lu_solve((M, np.array([1, 2])), B, device=device)
+    with pytest.raises(ValueError, match=r"^factor: a holds a NaN"):
+        tw.factor(spoiled, device=device)

@@ -2,6 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 import numpy as np
@@ -71,7 +74,23 @@ def status_of(error: Exception) -> int:
     return int(getattr(error, "_status", 0))
 
 
+_called_as = ContextVar("called_as", default=b"")
+
+
+@contextmanager
+def called_as(name: str) -> Iterator[None]:
+    """Starts the library's messages with the user's call, and not with a step of it."""
+    token = _called_as.set(name.encode())
+    try:
+        yield
+    finally:
+        _called_as.reset(token)
+
+
 def _raise_or_warn(status: int, message: bytes) -> None:
+    step, colon, rest = message.partition(b":")
+    if _called_as.get() and step.startswith(b"factor"):
+        message = _called_as.get() + colon + rest
     if status < 0:
         raise _exception(status, message)
     level = 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import device_of, on_host, operand
-from ._errors import LinAlgError, status_of
+from ._errors import LinAlgError, called_as, status_of
 from ._factors import Trans, letter_of
 from ._operands import allocate, as_type, common_type
 from ._options import Check, options
@@ -80,7 +80,8 @@ def lu_factor(
     matrix = as_type(matrix, dtype)
     if len(shape) >= 2 and shape[-1] == shape[-2]:
         try:
-            handle = _native.tow_factor(None, matrix, settings)
+            with called_as("lu_factor"):
+                handle = _native.tow_factor(None, matrix, settings)
             return _Pair(Factorization._owning(handle, matrix, gpu, checked=check_finite))
         except LinAlgError as error:
             if status_of(error) != _native.TOW_ERROR_SINGULAR:
@@ -120,11 +121,12 @@ def lu_solve(
     held = lu_and_piv.held if isinstance(lu_and_piv, _Pair) else lu_and_piv
     if isinstance(held, Factorization):
         if np.finfo(common_type("lu_solve", b=sides)).bits <= np.finfo(held._dtype).bits:
-            return held.solve(b, letter, check=check)
+            with called_as("lu_solve"):
+                return held.solve(b, letter, check=check)
         held = _exported(held)  # SciPy widens single-precision factors for such a b
     lu, piv = held
     matrix = operand("lu_solve: lu", lu)
     matrix = as_type(matrix, common_type("lu_solve", lu=matrix, b=sides))
     pivots = _as_pivots(operand("lu_solve: piv", piv))
-    with imported(matrix, pivots, device, checked=check_finite) as factors:
+    with called_as("lu_solve"), imported(matrix, pivots, device, checked=check_finite) as factors:
         return factors.solve(b, letter, check=check)
