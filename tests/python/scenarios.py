@@ -37,9 +37,9 @@ def status_field(name):
     return next(line.split()[1] for line in lines if line.startswith(f"{name}:"))
 
 
-def solve_large(device=None):
+def solve_large(device=None, order=GPU_ORDER):
     """Solves a system that auto would give to the GPU, and tells where that ran."""
-    a, b = system(GPU_ORDER)
+    a, b = system(order)
     assert_solves(a, b, tw.solve(a, b, device=device))
     return tw.last_report().device
 
@@ -315,11 +315,12 @@ def device_reset():
 
 
 def stale_library(path):
+    order = 2100  # a smaller one does without cuBLAS
     try:
-        solve_large("cuda")
+        solve_large("cuda", order)
     except tw.DeviceError as error:
         assert path in str(error), error
-    solve_large()
+    solve_large(order=order)
 
 
 def beside(name):
