@@ -1,10 +1,9 @@
 add_library(towline_kernels STATIC
-  copy.cu leaf_cluster.cu leaf_grid.cu measure.cu refine.cu split.cu stack_blocked.cu
-  stack_fused.cu stack_spread.cu substitute.cu swap.cu triangular.cu update.cu)
-target_sources(towline_kernels PRIVATE entries.cu)
+  cholesky.cu complex_product.cu copy.cu entries.cu leaf_cluster.cu leaf_grid.cu measure.cu
+  refine.cu split.cu stack_blocked.cu stack_fused.cu stack_spread.cu substitute.cu swap.cu
+  triangular.cu update.cu)
 target_include_directories(towline_kernels PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
-target_sources(towline_kernels PRIVATE cholesky.cu)
 set_target_properties(towline_kernels PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
 target_compile_options(towline_kernels PRIVATE
   --expt-relaxed-constexpr -Xcompiler=-fvisibility=hidden,-Wall,-Wextra -Xfatbin=-compress-all

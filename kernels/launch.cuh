@@ -71,6 +71,7 @@ struct Grid {
   dim3 blocks;
   unsigned threads;
   enum { independent, one_cluster, all_at_once } kind = independent;
+  unsigned shared_bytes = 0;
 };
 
 inline unsigned blocks_for(int64_t count, int64_t each) { return to_int(divide_up(count, each)); }
@@ -84,8 +85,14 @@ template <class... Parameters>
 void launch(const Stream& stream, void (*kernel)(Parameters...), Grid grid,
             std::type_identity_t<Parameters>... arguments) {
   if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
+  if (grid.shared_bytes > 48 << 10) {
+    stream.check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      grid.shared_bytes),
+                 "a kernel's shared memory");
+  }
   cudaLaunchAttribute attributes[2]{};
-  cudaLaunchConfig_t config{grid.blocks, grid.threads, 0, stream.handle, attributes, 0};
+  cudaLaunchConfig_t config{grid.blocks,   grid.threads, grid.shared_bytes,
+                            stream.handle, attributes,   0};
   const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
     attributes[config.numAttrs].id = id;
     return attributes[config.numAttrs++].val;

@@ -12,7 +12,7 @@
 namespace towline::lapack {
 namespace {
 
-// Large enough to load cuBLAS, and to pin the memory that transfers go through.
+// Large enough to load the kernels and cuBLAS, and to pin the memory that transfers go through.
 void rehearse() try {
   tow_context_info context = TOW_CONTEXT_INFO_INIT;
   if (tow_context_describe(nullptr, &context) < 0 || std::string_view(context.device) == "cpu" ||
@@ -30,14 +30,16 @@ void rehearse() try {
   if (tow_factor(nullptr, &identity, &factorization, &options) < 0) return;
   tow_factorization_release(factorization);
 
-  // cuBLAS loads its real kernels apart, and large complex products use them too.
+  // cuBLAS loads each type's kernels apart.
   constexpr int64_t side = 1024;
-  std::vector<double> product(side * side);
-  const std::vector<double> entries(side * side);
-  const tow_array zeros = Matrix{TOW_FLOAT64, entries.data(), side, side, side}.view();
-  const tow_array result = Matrix{TOW_FLOAT64, product.data(), side, side, side}.view();
-  tow_matmul(nullptr, TOW_NO_TRANSPOSE, TOW_NO_TRANSPOSE, nullptr, &zeros, &zeros, nullptr, &result,
-             &options);
+  std::vector<std::complex<double>> product(side * side);
+  const std::vector<std::complex<double>> entries(side * side);
+  for (const tow_dtype type : {TOW_COMPLEX128, TOW_FLOAT64}) {
+    const tow_array zeros = Matrix{type, entries.data(), side, side, side}.view();
+    const tow_array result = Matrix{type, product.data(), side, side, side}.view();
+    tow_matmul(nullptr, TOW_NO_TRANSPOSE, TOW_NO_TRANSPOSE, nullptr, &zeros, &zeros, nullptr,
+               &result, &options);
+  }
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the first call will start it
 }
 

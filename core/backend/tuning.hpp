@@ -18,6 +18,7 @@ struct Tuning {
   int64_t piece_bytes = 0;
   int64_t most_overlapped = 0;
   bool confined = false;
+  bool portable_products = false;  // those of a GPU without kernels/complex_product.cu
 };
 
 inline Tuning tuning;

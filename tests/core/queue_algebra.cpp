@@ -207,6 +207,7 @@ TEST_ON_GPU("solve_triangular takes large triangles", "[queue][large]") {
 void check_updates(int64_t rows, int64_t columns, int64_t depth,
                    std::initializer_list<double> shares) {
   const tow_dtype dtype = each_type();
+  const Tuned tuned({.portable_products = true});
   const auto [refined, scale] =
       GENERATE(table<bool, double>({{true, 1.0}, {true, 7000.0}, {false, 1e15}}));
   const Array a = random_array(dtype, rows, depth, 1);
@@ -250,6 +251,63 @@ TEST_ON_GPU("a large subtract_product is accurate with any workspace", "[queue][
     check_updates(2051, 1029, 512, {0, 1});
   } else {
     check_updates(4099, 259, 255, {1});
+  }
+}
+
+// Where the GPU has Towline's own kernel for them, it needs no workspace.
+Array complex_update(const Array& a, const Array& b, const Array& before) {
+  Array after(TOW_COMPLEX128, before.shape[0], before.shape[1], Layout::padded_columns);
+  Bench bench;
+  const Matrix c = bench.put(before);
+  bench.queue().subtract_product(bench.put(a), bench.put(b), c, {});
+  bench.take(c, after);
+  REQUIRE(after.gaps_are_untouched());
+  return after;
+}
+
+struct ComplexOperands {
+  ComplexOperands(int64_t rows, int64_t columns, int64_t depth, double scale = 1)
+      : a(random_array(TOW_COMPLEX128, rows, depth, 1)),
+        b(random_array(TOW_COMPLEX128, depth, columns, 2, Layout::padded_columns, scale)),
+        c(random_array(TOW_COMPLEX128, rows, columns, 3, Layout::padded_columns, scale)) {}
+  Array a, b, c;
+};
+
+void check_complex_updates(std::initializer_list<std::array<int64_t, 3>> shapes) {
+  for (const auto& [rows, columns, depth] : shapes) {
+    CAPTURE(rows, columns, depth);
+    const auto [a, b, c] = ComplexOperands(rows, columns, depth);
+    REQUIRE(update_error(a, b, c, complex_update(a, b, c), 1) < kRounding);
+  }
+}
+
+TEST_ON_BOTH_GPUS("a complex128 subtract_product may end anywhere in a tile", "[queue]") {
+  check_complex_updates({{1, 1, 1}, {1, 70, 9}, {130, 1, 33}, {32, 32, 16}, {1061, 35, 129}});
+}
+
+TEST_ON_GPU("a complex128 subtract_product is accurate in each size of tile", "[queue]") {
+  check_complex_updates({{1157, 1089, 67}, {1157, 1089, 515}});
+}
+
+TEST_ON_GPU("a complex128 subtract_product is accurate in the largest tiles", "[queue][large]") {
+  check_complex_updates({{2501, 2627, 1027}});
+}
+
+TEST_ON_BOTH_GPUS("a complex128 subtract_product keeps subnormal numbers", "[queue]") {
+  constexpr double scale = 0x1p-1040;  // with 34 bits left
+  const auto [a, b, c] = ComplexOperands(40, 40, 20, scale);
+  CHECK(update_error(a, b, c, complex_update(a, b, c), scale) < kRounding * 0x1p18);
+}
+
+TEST_ON_BOTH_GPUS("a NaN in subtract_product spoils its own row or column alone", "[queue]") {
+  const auto [a, b, c] = ComplexOperands(37, 41, 19);
+  set(a, 32, 18, NAN);
+  set(b, 0, 4, NAN);
+  const Array after = complex_update(a, b, c);
+  for (int64_t i = 0; i < 37; ++i) {
+    for (int64_t j = 0; j < 41; ++j) {
+      REQUIRE(std::isnan(get(after, i, j).real()) == (i == 32 || j == 4));
+    }
   }
 }
 

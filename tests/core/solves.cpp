@@ -150,6 +150,7 @@ TEST_ON_BOTH_GPUS("mixed precision starts again when a row turns out to be small
 
 void check_each_path(int64_t n, towline::Tuning tuning) {
   tuning.panel_path = GENERATE(PanelPath::best, PanelPath::grid, PanelPath::vendor);
+  tuning.portable_products = tuning.panel_path == PanelPath::grid;  // as on an older GPU
   const Tuned tuned(tuning);
   const tow_dtype dtype = each_type();
   const System system(dtype, n, 2, Layout::rows);

@@ -1,4 +1,4 @@
-"""Programs for test_routing.py, each of which needs a process of its own."""
+"""Programs for the tests here, each of which needs a process of its own."""
 
 import ctypes
 import math
@@ -154,6 +154,18 @@ def larger_than_memory(path):
     no_reserve = 0x4000
     a = np.frombuffer(mmap.mmap(-1, 8 * n * n, mmap.MAP_PRIVATE | no_reserve))
     assert call(PROGRAM, "dpotrf", "U", n, a, n) == 1
+
+
+def large_zgesv():
+    """Prints the files that the process has mapped afterwards."""
+    n = 6200
+    a = np.asfortranarray(random("z", n, n))
+    expected = random("z", n, 1)[:, 0]
+    b = a @ expected
+    assert call(ctypes.CDLL(DROP_IN), "zgesv", n, 1, a, n, np.zeros(n, np.int32), b, n) == 0
+    np.testing.assert_allclose(b, expected, atol=1e-7)
+    with open("/proc/self/maps") as file:
+        print(file.read())
 
 
 def fork_at_once():

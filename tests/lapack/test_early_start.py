@@ -26,7 +26,7 @@ def wanted(device):
 def test_the_program_may_exit_at_once(device, wanted):
     log = run("true", LD_PRELOAD=str(DROP_IN), TOWLINE_DEVICE=wanted, **EARLY)
     ran = re.findall(r"(?m)^towline: (\w+): ([\w:]+), .*\)$", log)
-    assert ran == ([] if device == "cpu" else [("factor", device), ("matmul", device)])
+    assert ran == ([] if device == "cpu" else [("factor", device), *[("matmul", device)] * 2])
 
 
 def test_a_child_that_is_forked_at_once_solves_and_exits(device, wanted):

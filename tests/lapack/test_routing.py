@@ -145,7 +145,7 @@ def test_threads_with_small_stacks_make_their_first_calls_at_once():
 
 def test_an_early_start_rehearses_without_an_error():
     done = start("true", preload=(DROP_IN, FAULTS), TOWLINE_LAPACK_EARLY_START="1")
-    assert re.findall(r"(?m)^towline: (\w+): .*\)$", done.stderr) == ["factor", "matmul"]
+    assert re.findall(r"(?m)^towline: (\w+): .*\)$", done.stderr) == ["factor", "matmul", "matmul"]
 
 
 def test_debians_numpy_is_reached():

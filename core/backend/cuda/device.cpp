@@ -92,20 +92,25 @@ Blocking Gpu::blocking(Type type, int64_t order, bool refined) const {
             .workspace_bytes = workspace_for(type, order, 256, refined),
             .look_ahead = order > 3000};
   }
-  // Three real products end with a pass over the result, which a deeper panel makes less often.
+  // A complex128 product ends with a pass over the result, which a deeper panel makes less often.
+  const bool own = hardware_.has_own_products(type);
+  const bool deeper = type == Type::complex128 && (!own || order > 12000);
   const int64_t usual = order <= 12000 ? 512 : order <= 24000 ? 1024 : 2048;
-  const int64_t panel = std::min(type == Type::complex128 ? 2 * usual : usual, Queue::widest_panel);
+  const int64_t panel = std::min(deeper ? 2 * usual : usual, Queue::widest_panel);
   return {.panel = panel,
           .inner = 128,
           .workspace_bytes = workspace_for(type, order, panel, refined),
           .look_ahead = true,
-          .most_overlapped = is_complex(type) ? 150'000'000 : 400'000'000,
+          .most_overlapped = own                ? 50'000'000
+                             : is_complex(type) ? 150'000'000
+                                                : 400'000'000,
           .confined = order > 8000};
 }
 
 // Enough to rewrite both operands of the largest update, and half as much for the next panel's.
 int64_t Gpu::workspace_for(Type type, int64_t order, int64_t panel, bool refined) const {
   constexpr int64_t most = int64_t{3} << 29;
+  if (hardware_.has_own_products(type)) return 0;
   if (type == Type::complex128)
     return panel < 512 ? 0 : std::min(2 * order * order * size_of(type), most);
   if (is_double(type) || !(refined || hardware_.has_fast_bfloats)) return 0;

@@ -3,6 +3,7 @@
 
 #include "core/backend/cuda/api.hpp"
 #include "core/backend/device.hpp"
+#include "core/backend/tuning.hpp"
 
 namespace towline::cuda {
 
@@ -14,6 +15,13 @@ struct Hardware {
   bool overlaps_launches = false;
   // Whether six bfloat16 products take less time than one in single precision.
   bool has_fast_bfloats = false;
+
+  // Whether subtract_complex_product does a factorization's products, and cuBLAS none. It is
+  // tuned for Hopper, and built for nothing else.
+  bool has_own_products(Type type) const {
+    return type == Type::complex128 && capability == 90 && cluster_blocks > 0 &&
+           !tuning.portable_products;
+  }
 };
 
 tow_device_info describe_gpu(int index);

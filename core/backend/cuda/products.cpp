@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/complex_product.hpp"
+
 namespace towline::cuda {
 namespace {
 
@@ -29,6 +31,11 @@ Blas& Products::blas() {
 void Products::subtract(Matrix a, Matrix b, Matrix c, Workspace workspace) {
   if (c.empty() || a.columns == 0) return;
   const int64_t depth = a.columns;
+  const bool in_three = std::min({depth, c.rows, c.columns}) >= least_side_for_three_products;
+  if (hardware_.has_own_products(c.type)) {
+    using enum kernels::RealProducts;
+    return kernels::subtract_complex_product(stream_, in_three ? three : four, a, b, c);
+  }
   const int64_t products = c.rows * c.columns * depth * (is_complex(c.type) ? 4 : 1);
   if (depth <= kernels::Leaf::widest && products <= most_in_thin_product) {
     return kernels::subtract_thin_product(stream_, a, b, c);
@@ -37,11 +44,7 @@ void Products::subtract(Matrix a, Matrix b, Matrix c, Workspace workspace) {
     const int64_t least = least_split_in_halves * (workspace.refined ? 1 : 4);
     if (products >= least && depth % 8 == 0 && subtract_split(a, b, c, workspace)) return;
   }
-  if (c.type == Type::complex128 &&
-      std::min({depth, c.rows, c.columns}) >= least_side_for_three_products &&
-      subtract_in_three(a, b, c, workspace)) {
-    return;
-  }
+  if (c.type == Type::complex128 && in_three && subtract_in_three(a, b, c, workspace)) return;
   blas().subtract_product(a, b, c);
 }
 
