@@ -14,6 +14,8 @@ Ring::Slot::Slot(Device& owner)
     : device(owner), last_use(owner.make_event()), pages(platform::map_pages(slot_bytes)) {
   if (pages != nullptr) {
     platform::withhold_from_children(pages, slot_bytes);
+    // Pinning would fault the pages in too, but for one thread at a time.
+    for (int64_t at = 0; at < slot_bytes; at += 4096) pages[at] = std::byte{};
     try {
       if (device.pin({pages, pages + slot_bytes})) return;
     } catch (...) {
