@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -37,23 +38,31 @@ def fewest_sides(n: int, single: bool = False) -> int:
     return min((40000 if single else 10000) // n + 1, n)
 
 
-def zgesv_table(n: int, sides: int, processes: int) -> Iterator[str]:
+def run_zgesv(n: int, sides: int, calls: int, preload: list[Path], early: bool) -> list[float]:
+    """Return the seconds of each call in one process, and then those of the whole process."""
+    start = perf_counter()
+    command = [BUILD / "bin/bench_zgesv", n, sides, calls]
+    lines = output_of(command, preload, TOWLINE_LAPACK_EARLY_START=str(int(early)))
+    whole = perf_counter() - start
+    seconds, errors = np.array(lines, float).T
+    if not (errors <= 30 * n**0.5 * np.finfo(float).eps).all():
+        raise ArithmeticError("wrong answer")
+    return [*seconds, whole]
+
+
+def zgesv_table(n: int, counts: list[int], processes: int) -> Iterator[str]:
     """Yield the times of one unchanged Fortran program, without the drop-in and with it."""
-
-    def times(preload: list[Path], calls: int, runs: int, **variables: str) -> list[float]:
-        command = [BUILD / "bin/bench_zgesv", n, sides, calls]
-        found = np.array([output_of(command, preload, **variables) for _ in range(runs)], float)
-        if not (found[..., 1] <= 30 * n**0.5 * np.finfo(float).eps).all():
-            raise ArithmeticError("wrong answer")
-        return [float(np.median(part)) for part in (found[:, 0, 0], found[:, 1:, 0])]
-
-    theirs = times([OPENBLAS], 2, 1)
-    yield row("Library", "First call, ms", "Speed-up", "Later calls, ms", "Speed-up")
+    yield row("Right-hand sides", "Library", "First call, ms", "Later calls, ms", "Program, ms")
     yield row(*["---"] * 5)
-    yield row("OpenBLAS", theirs[0], "", theirs[1], "")
-    for name, early in (("The drop-in", "0"), ("The drop-in, started early", "1")):
-        ours = times([DROP_IN, OPENBLAS], 3, processes, TOWLINE_LAPACK_EARLY_START=early)
-        yield row(name, *(each for t in ours for each in (t, f"{min(theirs) / t:.1f}x")))
+    for sides in counts:
+        # One call is all that is timed, since it can take a minute and has nothing to start.
+        call, program = run_zgesv(n, sides, 1, [OPENBLAS], False)
+        yield row(sides, "OpenBLAS", f"{call * 1e3:.0f}", "", f"{program * 1e3:.0f}")
+        for name, early in (("The drop-in", False), ("The drop-in, started early", True)):
+            ours = partial(run_zgesv, n, sides, preload=[DROP_IN, OPENBLAS], early=early)
+            first, whole = np.median([ours(1) for _ in range(processes)], axis=0)
+            pairs = ((first, call), (np.median(ours(3)[1:3]), call), (whole, program))
+            yield row(sides, name, *(f"{t * 1e3:.0f} ({theirs / t:.1f}x)" for t, theirs in pairs))
 
 
 def small_table() -> Iterator[str]:
@@ -151,7 +160,7 @@ def main() -> None:
     add = parser.add_argument
     add("--suites", nargs="+", choices=SUITES, default=SUITES)
     add("--n", type=int, default=8192, help="the order of zgesv's matrix")
-    add("--nrhs", type=int, help="default: the fewest with which OpenBLAS uses all cores")
+    add("--nrhs", nargs="+", type=int, help="default: 1, and the fewest that OpenBLAS shares out")
     add("--rows", type=int, default=3072, help="the long side of slim operands")
     add("--processes", type=int, default=3, help="how often zgesv's program meets the drop-in")
     add("--types", default="dz", help="LAPACK's letters (default: dz)")
@@ -170,8 +179,9 @@ def main() -> None:
         "its threads": openblas.scipy_openblas_get_num_threads(),
     }
     print("; ".join(f"{key}: {value}" for key, value in facts.items()))
+    counts = options.nrhs or sorted({1, fewest_sides(options.n)})
     tables = {
-        "zgesv": zgesv_table(options.n, options.nrhs or fewest_sides(options.n), options.processes),
+        "zgesv": zgesv_table(options.n, counts, options.processes),
         "small": small_table(),
         "square": crossover_table(options.types, ROUTINES, [(n, n) for n in options.sizes]),
         "slim": crossover_table(

@@ -16,7 +16,7 @@ def test_each_table_is_printed():
         *("`dgemm_`", "`cblas_dgemm`", "`dgesv_`"),
         *routines,
     ]
-    assert "The drop-in, started early" in rows
+    assert text.count("| The drop-in, started early |") == 2
 
 
 def test_one_wrong_entry_is_noticed():
