@@ -43,7 +43,7 @@ enum class Triangle { unit_lower, upper };
 enum class Half { lower, upper };
 
 // Lent to a product so that it may take a faster route: in single precision, a deeper product of
-// operands split into 16-bit numbers; in complex double precision, three real products for four.
+// operands split into 16-bit numbers; in complex double precision, three of cuBLAS's real products.
 struct Workspace {
   std::byte* data = nullptr;
   int64_t bytes = 0;
