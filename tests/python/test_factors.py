@@ -163,6 +163,18 @@ def test_special_values_pass_through_or_are_named(device, dtype, stack, n, value
         tw.inv(a, device=device)
 
 
+@pytest.mark.parametrize("n", [33, 70, 303])
+@pytest.mark.parametrize("column", [5, 31])
+def test_a_nan_leaves_the_columns_before_it_whole(device, dtype, n, column):
+    a = positive_definite((), n, dtype)
+    whole = np.linalg.cholesky(a)
+    a[column, column] = np.nan
+    factor = tw.cholesky(a, device=device)
+    tolerance = 16 * np.finfo(dtype).eps * np.abs(whole).max()
+    np.testing.assert_allclose(factor[:, :column], whole[:, :column], rtol=0, atol=tolerance)
+    assert np.isnan(factor[column:, column]).all()
+
+
 @pytest.mark.parametrize("stack", [(), (3,)])
 @pytest.mark.parametrize("n", [2, 70, 300])
 def test_a_singular_matrix_has_no_inverse_and_a_determinant_of_zero(device, dtype, stack, n):

@@ -39,6 +39,31 @@ void cholesky_square(Matrix a) {
   }
 }
 
+template <class T>
+bool has_sound_pivots(Matrix l) {
+  for (int64_t k = 0; k < l.columns; ++k) {
+    const Real<T> pivot = std::real(*l.as<T>(k, k));
+    if (!std::isfinite(pivot) || pivot <= 0) return false;
+  }
+  return true;
+}
+
+// x = x L^-H. Unlike OpenBLAS's strsm for AVX2, it never carries a NaN back to earlier columns.
+template <class T>
+void divide_in_order(Matrix l, Matrix x) {
+  for (int64_t k = 0; k < x.columns; ++k) {
+    T* const column = x.as<T>(0, k);
+    const Real<T> pivot = std::real(*l.as<T>(k, k));
+    for (int64_t i = 0; i < x.rows; ++i) column[i] /= pivot;
+    for (int64_t j = k + 1; j < x.columns; ++j) {
+      T* const later = x.as<T>(0, j);
+      const T factor = *l.as<T>(j, k);
+#pragma omp simd
+      for (int64_t i = 0; i < x.rows; ++i) later[i] -= times_conjugate(column[i], factor);
+    }
+  }
+}
+
 // OpenBLAS takes a lock for each call, which costs far more than so small a matrix.
 constexpr int64_t most_in_own_lu = 32;
 
@@ -215,9 +240,12 @@ void CpuAlgebra::cholesky_leaves(Stack a) {
   const int64_t width = a.first.columns;
   for (int64_t i = 0; i < a.count; ++i) {
     const Matrix top = a[i].row_range(0, width);
-    dispatch(top.type, [&]<class T>(T) { cholesky_square<T>(top); });
-    divide(Side::right, {top, Half::lower, Transpose::conjugate},
-           a[i].row_range(width, a.first.rows));
+    const Matrix below = a[i].row_range(width, a.first.rows);
+    dispatch(top.type, [&]<class T>(T) {
+      cholesky_square<T>(top);
+      if (!has_sound_pivots<T>(top)) return divide_in_order<T>(top, below);
+      divide(Side::right, {top, Half::lower, Transpose::conjugate}, below);
+    });
   }
 }
 
