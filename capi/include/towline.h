@@ -44,7 +44,7 @@ typedef int32_t tow_status;
 enum {
   TOW_OK = 0,
   TOW_WARNING_ILL_CONDITIONED = 1, /* rcond is below epsilon, or within the factors' rounding */
-  TOW_WARNING_INACCURATE = 2,      /* pivot growth or underflow may have spoilt the residual */
+  TOW_WARNING_INACCURATE = 2,      /* the residual may be large, or is above the tolerance */
   TOW_WARNING_NOT_PINNED = 3,      /* the memory works as ordinary memory */
   TOW_WARNING_SINGULAR = 4,        /* tow_lu_factor's factors are complete, but a pivot is zero */
   TOW_WARNING_DOUBTFUL = 5,        /* a formula ran as written, but looks like a mistake */
@@ -149,15 +149,18 @@ typedef struct tow_report {
   tow_status status;
   double seconds;
   double rcond;             /* estimated reciprocal 1-norm condition number, or NaN if none */
-  int64_t refinement_steps; /* corrections made to a mixed-precision solution */
+  int64_t refinement_steps; /* corrections made to a mixed-precision or compressed solution */
   char device[64];          /* "cpu" or "cuda:0"; "" if the call failed before choosing */
   char method[64];          /* such as "lu", "mixed lu", "batched lu", "cholesky" or "copy" */
   char reason[512];         /* why this device and this method */
   /* As LAPACK's info, for one matrix: the first pivot that was zero, or in a Cholesky factor not
    * positive, counted from 1. Zero if there was none. */
   int64_t failed_pivot;
+  /* With a tolerance: the largest |b - a x| / |b| of any column, in the 2-norm. The reason says
+   * whether it was measured, bounded or estimated. NaN if there is none. */
+  double residual;
 } tow_report;
-#define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", "", 0}
+#define TOW_REPORT_INIT {sizeof(tow_report), 0, 0, 0, 0, "", "", "", 0, 0}
 
 /* Copies the report of this thread's latest operation. Before the first, its device is "". */
 TOW_API tow_status TOW_CALL tow_last_report(tow_report* report);
@@ -172,8 +175,15 @@ enum {
 typedef int32_t tow_check;
 enum {
   TOW_CHECK_FULL = 0,
-  TOW_CHECK_NONE = 1 /* only shapes, types and exactly zero pivots are checked */
+  TOW_CHECK_NONE = 1, /* only shapes, types and exactly zero pivots are checked */
+  /* A compressed solve may leave most entries unasked, and estimate its residual from random rows.
+   * Anything else is checked in full. */
+  TOW_CHECK_SAMPLED = 2
 };
+
+/* How an operator is factored. Compression needs a tolerance, and ignores the precision. */
+typedef int32_t tow_method;
+enum { TOW_METHOD_AUTO = 0, TOW_METHOD_DENSE = 1, TOW_METHOD_COMPRESSED = 2 };
 
 /* What the caller knows of a. With any but the first, only one triangle is read. */
 typedef int32_t tow_assumption;
@@ -217,8 +227,14 @@ typedef struct tow_options {
   const tow_array* status;
   tow_assumption assume_a; /* for solving, factoring, tow_inv, tow_svd and tow_pinv */
   tow_triangle triangle;
+  /* For solving with an operator or its factors: each column has |b - a x| / |b| at most this, in
+   * the 2-norm, or the call warns. It is below 1. Zero asks for the accuracy of a dense solve, or
+   * for the tolerance that the factors were made with. */
+  double tolerance;
+  tow_method method;
+  int32_t reserved_2; /* must be zero */
 } tow_options;
-#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define TOW_OPTIONS_INIT {sizeof(tow_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 /* ---- Solving ---- */
 
@@ -280,6 +296,33 @@ TOW_API tow_status TOW_CALL tow_factorization_import(tow_context context, const 
                                                      const tow_array* pivots,
                                                      tow_factorization* factorization,
                                                      const tow_options* options);
+
+typedef struct tow_factorization_info {
+  uint32_t size;
+  tow_method method; /* dense or compressed */
+  tow_dtype dtype;
+  int32_t reserved;
+  int64_t order;
+  int64_t bytes; /* that its factors take, on the host and on GPUs */
+} tow_factorization_info;
+#define TOW_FACTORIZATION_INFO_INIT {sizeof(tow_factorization_info), 0, 0, 0, 0, 0}
+
+TOW_API tow_status TOW_CALL tow_factorization_describe(tow_factorization factorization,
+                                                       tow_factorization_info* info);
+
+/* Compressed factors have no determinant, inverse or LAPACK layout, and those calls give
+ * TOW_ERROR_UNSUPPORTED. These two store them instead, with the operator if that is a formula.
+ *
+ * bytes receives the length of the stored form. Unless data is null, that form is written there,
+ * and capacity must be no less. Dense factors give TOW_ERROR_UNSUPPORTED. */
+TOW_API tow_status TOW_CALL tow_factorization_save(tow_factorization factorization, void* data,
+                                                   int64_t capacity, int64_t* bytes,
+                                                   const tow_options* options);
+
+/* The reverse. Data that is damaged gives TOW_ERROR_ARGUMENT. After an error the handle is null. */
+TOW_API tow_status TOW_CALL tow_factorization_load(tow_context context, const void* saved,
+                                                   int64_t bytes, tow_factorization* factorization,
+                                                   const tow_options* options);
 
 TOW_API tow_status TOW_CALL tow_factorization_release(tow_factorization factorization);
 
@@ -461,7 +504,8 @@ TOW_API tow_status TOW_CALL tow_operator_matmul(tow_context context, tow_transpo
                                                 tow_operator a, const tow_array* b,
                                                 const tow_array* c, const tow_options* options);
 
-/* As tow_solve. The entries go straight to where they are factored. */
+/* As tow_solve. The entries go straight to where they are factored. With options.tolerance they may
+ * be compressed on the way, which needs points, or unknowns that are numbered by where they lie. */
 TOW_API tow_status TOW_CALL tow_operator_solve(tow_context context, tow_operator a,
                                                const tow_array* b, const tow_array* x,
                                                const tow_options* options);
@@ -473,7 +517,7 @@ TOW_API tow_status TOW_CALL tow_operator_copy(tow_context context, tow_operator 
                                               const tow_array* destination,
                                               const tow_options* options);
 
-/* As tow_factor, in the operator's type. */
+/* As tow_factor, in the operator's type. The factorization keeps the operator. */
 TOW_API tow_status TOW_CALL tow_operator_factor(tow_context context, tow_operator a,
                                                 tow_factorization* factorization,
                                                 const tow_options* options);
