@@ -74,6 +74,12 @@
   $2 = length;
 }
 
+/* A bytearray that nothing else can reach, or for a length alone None. */
+%typemap(in) (void* data, int64_t capacity), (const void* saved, int64_t bytes) {
+  if ($input != Py_None && ($1 = PyByteArray_AsString($input)) == nullptr) SWIG_fail;
+  $2 = $input != Py_None ? PyByteArray_Size($input) : 0;
+}
+
 /* Borrowed: the caller keeps the function alive. */
 %typemap(in) (tow_fill fill, void* data) {
   $1 = glue::fill_from_python;
@@ -105,8 +111,11 @@ RETURNS(TYPE*, VALUE)
 
 /* Text may have been cut in the middle of a character, so it travels as bytes. */
 SIZED_OUTPUT(tow_report,
-             Py_BuildValue("(yyyddL)", $1->device, $1->method, $1->reason, $1->seconds, $1->rcond,
-                           static_cast<long long>($1->refinement_steps)))
+             Py_BuildValue("(yyyddLd)", $1->device, $1->method, $1->reason, $1->seconds, $1->rcond,
+                           static_cast<long long>($1->refinement_steps), $1->residual))
+SIZED_OUTPUT(tow_factorization_info,
+             Py_BuildValue("(iiLL)", $1->method, $1->dtype, static_cast<long long>($1->order),
+                           static_cast<long long>($1->bytes)))
 SIZED_OUTPUT(tow_context_info,
              Py_BuildValue("(yiLLL)", $1->device, $1->threads,
                            static_cast<long long>($1->memory_limit),
@@ -115,6 +124,9 @@ SIZED_OUTPUT(tow_context_info,
 SIZED_OUTPUT(tow_device_info,
              Py_BuildValue("(yL(ii)i)", $1->name, static_cast<long long>($1->memory),
                            $1->capability_major, $1->capability_minor, $1->multiprocessors))
+
+%typemap(in, numinputs=0) int64_t* bytes (int64_t length) "$1 = &length;"
+RETURNS(int64_t* bytes, PyLong_FromLongLong(*$1))
 
 /* A pattern without const also matches const parameters that have no typemap of their own. */
 %typemap(in, numinputs=0) tow_array* array (tow_array view) "$1 = &view;"
@@ -183,6 +195,7 @@ PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied);
 %noexception tow_buffer_view;
 %noexception tow_context_set_default;
 %noexception tow_evaluate_describe;
+%noexception tow_factorization_describe;
 %noexception tow_last_compiler_log;
 %noexception tow_last_report;
 %noexception tow_operator_describe;

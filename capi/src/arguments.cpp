@@ -125,7 +125,13 @@ void read_options(const tow_options& options, Call& call) {
   }
   require_range(options.index_base, 0, 1, "options.index_base");
   require_range(options.precision, TOW_PRECISION_AUTO, TOW_PRECISION_MIXED, "options.precision");
-  require_range(options.check, TOW_CHECK_FULL, TOW_CHECK_NONE, "options.check");
+  require_range(options.check, TOW_CHECK_FULL, TOW_CHECK_SAMPLED, "options.check");
+  require_range(options.method, TOW_METHOD_AUTO, TOW_METHOD_COMPRESSED, "options.method");
+  require_range(options.reserved_2, 0, 0, "options.reserved_2");
+  if (!(options.tolerance >= 0 && options.tolerance < 1)) {
+    fail(TOW_ERROR_ARGUMENT, "tolerance is ", options.tolerance,
+         ", but it must be between 0 and 1");
+  }
   require_range(options.reserved, 0, 0, "options.reserved");
   require_range(options.assume_a, TOW_ASSUME_GENERAL, TOW_ASSUME_HERMITIAN, "options.assume_a");
   require_range(options.triangle, TOW_TRIANGLE_DEFAULT, TOW_TRIANGLE_UPPER, "options.triangle");
@@ -138,7 +144,10 @@ void read_options(const tow_options& options, Call& call) {
   if ((options.flags & TOW_KEEP_OTHER_TRIANGLE) != 0) call.other_triangle = UpperHalf::kept;
   call.assume_a = options.assume_a;
   call.triangle = options.triangle;
-  call.check = options.check == TOW_CHECK_FULL;
+  call.check = options.check != TOW_CHECK_NONE;
+  call.sampled = options.check == TOW_CHECK_SAMPLED;
+  call.tolerance = options.tolerance;
+  call.method = options.method;
   call.index_base = options.index_base;
   call.precision = options.precision;
   call.progress = Progress(options.progress, options.progress_data);

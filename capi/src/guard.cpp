@@ -54,9 +54,16 @@ void log(const char* name, const tow_report& report) {
 }
 
 tow_report report_of(const Outcome& outcome, tow_status status, double seconds) {
-  tow_report report{
-      sizeof report,       status, seconds, outcome.rcond, outcome.refinement_steps, "", "", "",
-      outcome.failed_pivot};
+  tow_report report{sizeof report,
+                    status,
+                    seconds,
+                    outcome.rcond,
+                    outcome.refinement_steps,
+                    "",
+                    "",
+                    "",
+                    outcome.failed_pivot,
+                    outcome.residual};
   write_text(outcome.device, report.device, sizeof report.device);
   write_text(outcome.method, report.method, sizeof report.method);
   write_text(outcome.reason, report.reason, sizeof report.reason);
@@ -134,6 +141,7 @@ tow_status tow_addon_record(const char* name, const tow_report* report, const ch
     known = read_sized(&required(report, "report"), "report");
   });
   if (refusal != TOW_OK) return refusal;
+  if (known.size < sizeof known) known.residual = NAN;
   known.size = sizeof known;
   known.device[sizeof known.device - 1] = known.method[sizeof known.method - 1] = '\0';
   known.reason[sizeof known.reason - 1] = '\0';

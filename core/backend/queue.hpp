@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/backend/code.hpp"
+#include "core/base/listed.hpp"
 #include "core/base/measures.hpp"
 
 namespace towline {
@@ -133,6 +134,9 @@ class Queue : Immovable {
 
   // ---- Products and triangles, each by the fastest route for its shape ----
   virtual void multiply(const Product& product) = 0;
+  // In the type `arithmetic`, which no input is wider than. No result overlaps another product's
+  // matrices. They are in the device's memory, or in mapped memory.
+  virtual void multiply_list(std::span<const ListedProduct> products, Type arithmetic) = 0;
   // x = t x, for one column.
   virtual void multiply_column(const Triangular& t, Matrix x) = 0;
   // x = inverse(t) x on the left, or x inverse(t) on the right.

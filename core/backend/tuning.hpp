@@ -15,6 +15,7 @@ struct Tuning {
   int workspace = 0;   // MiB; -1 for none
   PanelPath panel_path = PanelPath::best;
   int64_t slab = 0;
+  int64_t tile = 0;  // of a compressed matrix
   int64_t piece_bytes = 0;
   int64_t most_overlapped = 0;
   bool confined = false;

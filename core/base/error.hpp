@@ -13,17 +13,18 @@ namespace towline {
 
 class Error : public std::runtime_error {
  public:
-  Error(tow_status status, const std::string& message)
-      : std::runtime_error(message), status_(status) {}
+  Error(tow_status status, const std::string& message, bool on_any_device = false)
+      : std::runtime_error(message), status_(status), on_any_device_(on_any_device) {}
   tow_status status() const { return status_; }
   // Whether another device might have done the work.
   bool blames_the_device() const {
-    return status_ == TOW_ERROR_DEVICE || status_ == TOW_ERROR_DEVICE_LOST ||
-           status_ == TOW_ERROR_OUT_OF_MEMORY;
+    return !on_any_device_ && (status_ == TOW_ERROR_DEVICE || status_ == TOW_ERROR_DEVICE_LOST ||
+                               status_ == TOW_ERROR_OUT_OF_MEMORY);
   }
 
  private:
   tow_status status_;
+  bool on_any_device_;
 };
 
 // Joins strings and numbers. Streams are avoided because they obey the host program's locale.

@@ -247,6 +247,31 @@ Bound second_part(const Bound& bound, std::span<const int> sums, const Cut& cut,
   return editor.finish();
 }
 
+// A matrix's entry in the row and the column that two steps give.
+int entry_at(Editor& editor, const Bound& entries, std::array<int, 2> places) {
+  const Program& program = entries.program;
+  for (int index = 0; index < std::ssize(program.steps); ++index) {
+    const Step& step = program.steps[index];
+    const Slot* const slot = step.op == Op::load ? &program.slots[step.operands[0]] : nullptr;
+    if (slot != nullptr && slot->role == Role::index) {
+      editor.renamed[index] = places[2 + slot->source];
+    } else if (slot != nullptr && entries.array(*slot).rank > 0) {
+      const Array& array = entries.array(*slot);
+      editor.renamed[index] = editor.fetch(array, std::span(places).last(array.rank));
+    } else {
+      editor.repeat(index);
+    }
+  }
+  return editor.renamed[program.slots.back().step];
+}
+
+Bound finish_as(Editor& editor, const Bound& entries, Type type, int entry) {
+  Array matrix = entries.array(entries.program.slots.back());
+  matrix.type = type;
+  editor.store(matrix, entry);
+  return editor.finish();
+}
+
 }  // namespace
 
 std::optional<Bound> split_off(Bound& rest, Sharing sharing,
@@ -281,35 +306,62 @@ std::optional<Bound> split_off(Bound& rest, Sharing sharing,
 
 Bound converted(const Bound& entries, Type type) {
   Editor editor(entries, true);
-  const Slot& output = entries.program.slots.back();
-  Array matrix = entries.array(output);
-  matrix.type = type;
-  editor.store(matrix, output.step);
-  return editor.finish();
+  return finish_as(editor, entries, type, entries.program.slots.back().step);
+}
+
+Bound gathered(const Bound& entries, Type type) {
+  Editor editor(entries, false);
+  const auto list = [&](Type held, int axis) {
+    Array array{.type = held, .rank = 2, .shape = {1, 1}};
+    array.shape[axis] = entries.shape.shape[axis];
+    array.strides[axis] = size_of(held);
+    if (!is_floating(held)) {
+      editor.bound.contents[static_cast<int>(editor.bound.arrays.size())] = {0, array.count() - 1};
+    }
+    return editor.load(editor.bound.add(Role::read, array));
+  };
+  const std::array lists{list(Type::int64, 0), list(Type::int64, 1), list(Type::float64, 0),
+                         list(Type::float64, 1)};
+  const int base = editor.base();
+  const std::array places{editor.apply(Op::add, lists[0], base),
+                          editor.apply(Op::add, lists[1], base)};
+  const Sort wide = sort_of(double_of(type));
+  const int entry = editor.convert(entry_at(editor, entries, places), wide);
+  const int scale = editor.convert(editor.apply(Op::multiply, lists[2], lists[3]), wide);
+  return finish_as(editor, entries, type, editor.apply(Op::multiply, entry, scale));
+}
+
+Bound mirrored(const Bound& entries, bool from_upper, bool hermitian) {
+  Editor editor(entries, false);
+  std::array given{editor.index(-2), editor.index(-1)};
+  std::array places{editor.apply(Op::minimum, given[0], given[1]),
+                    editor.apply(Op::maximum, given[0], given[1])};
+  if (!from_upper) {
+    std::swap(places[0], places[1]);
+    std::swap(given[0], given[1]);
+  }
+  int entry = entry_at(editor, entries, places);
+  if (const Sort sort = editor.sort(entry); hermitian && kind_of(sort) == complexes) {
+    const auto where = [&](Op test, int then, int otherwise) {
+      const int holds = editor.add({test, Sort::truth, Sort::int64, {given[0], given[1]}});
+      return editor.add({Op::where, sort, sort, {holds, then, otherwise}});
+    };
+    const int real = editor.add({Op::real, sort_of(real_of(type_of(sort))), sort, {entry}});
+    const int diagonal = editor.convert(real, sort);
+    entry = where(Op::less, entry, where(Op::equal, diagonal, editor.apply(Op::conj, entry)));
+  }
+  return finish_as(editor, entries, entries.program.slots.back().type, entry);
 }
 
 Bound product_of(const Bound& entries, bool transposed, bool conjugated, std::span<const Array> x,
                  std::span<const Array> y) {
   constexpr int spare_bit = 63;
-  const Program& program = entries.program;
   Editor editor(entries, false);
   editor.bound.shape = y[0];
   const int along = editor.axis(x[0].shape[0], spare_bit);
   std::array places{editor.index(-1), along};
   if (transposed) std::swap(places[0], places[1]);
-  for (int index = 0; index < std::ssize(program.steps); ++index) {
-    const Step& step = program.steps[index];
-    const Slot* const slot = step.op == Op::load ? &program.slots[step.operands[0]] : nullptr;
-    if (slot != nullptr && slot->role == Role::index) {
-      editor.renamed[index] = places[2 + slot->source];
-    } else if (slot != nullptr && entries.array(*slot).rank > 0) {
-      const Array& array = entries.array(*slot);
-      editor.renamed[index] = editor.fetch(array, std::span(places).last(array.rank));
-    } else {
-      editor.repeat(index);
-    }
-  }
-  int entry = editor.convert(editor.renamed[program.slots.back().step], sort_of(x[0].type));
+  int entry = editor.convert(entry_at(editor, entries, places), sort_of(x[0].type));
   if (conjugated && is_complex(x[0].type)) entry = editor.apply(Op::conj, entry);
   std::vector<int> sums;
   for (const Array& column : x) {

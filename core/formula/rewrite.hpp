@@ -22,5 +22,10 @@ std::optional<Bound> split_off(Bound& rest, Sharing sharing,
 Bound converted(const Bound& entries, Type type);
 Bound product_of(const Bound& entries, bool transposed, bool conjugated, std::span<const Array> x,
                  std::span<const Array> y);
+// Its entries in listed rows and columns, times a scale for each. The four arrays that follow those
+// of `entries` stand for the rows and columns, which are int64 from 0, and then for their scales.
+Bound gathered(const Bound& entries, Type type);
+// The symmetric or Hermitian matrix that one of its triangles stands for.
+Bound mirrored(const Bound& entries, bool from_upper, bool hermitian);
 
 }  // namespace towline::formula

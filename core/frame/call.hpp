@@ -16,6 +16,9 @@ struct Call : Task {
   tow_assumption assume_a = TOW_ASSUME_GENERAL;
   tow_triangle triangle = TOW_TRIANGLE_DEFAULT;
   bool check = true;
+  bool sampled = false;
+  double tolerance = 0;
+  tow_method method = TOW_METHOD_AUTO;
   tow_precision precision = TOW_PRECISION_AUTO;
   Optional status{};
 

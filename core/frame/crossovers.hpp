@@ -4,6 +4,8 @@
 // description is an estimate.
 #pragma once
 
+#include <cmath>
+
 #include "core/backend/device.hpp"
 
 namespace towline {
@@ -51,6 +53,42 @@ class Crossovers {
     const int64_t smallest = slow_doubles_ ? 1024 : is_complex(type) ? 4096 : 6144;
     const int64_t order_for_each_pair = slow_doubles_ ? 512 : is_complex(type) ? 2400 : 4400;
     return order >= smallest + columns / 2 * order_for_each_pair;
+  }
+
+  // An operator that is solved to a tolerance. A function's cost is not known, and is zero here.
+  struct Entries {
+    Type type;
+    int64_t order;
+    double nanoseconds;  // for one, on one core
+    bool sampled;
+    double tolerance;
+
+    // A step of refinement gains three digits, and works out a formula again.
+    double more_passes() const { return std::ceil(-std::log10(tolerance) / 3); }
+    // Of the work of a complex128 matrix.
+    double share() const { return (is_complex(type) ? 1 : 0.35); }
+    bool gains_from_sampling() const { return sampled && nanoseconds == 0 && order >= 4096; }
+  };
+  // Both sides are in seconds, and leave out the first pass over the entries.
+  bool compression(const Entries& a, int64_t room) const {
+    const auto n = static_cast<double>(a.order);
+    const double copies =
+        static_cast<double>(room) / (n * n * static_cast<double>(size_of(a.type)));
+    const double slowness = slow_doubles_ ? 8 : 1;
+    const double cube = (copies > 1.55 && is_double(a.type) ? 1.55e-14
+                         : copies > 1                       ? 4e-14
+                                                            : 6e-14) *
+                        slowness;
+    const double dense = a.share() * (cube * n + 2e-10) * n * n;
+    const double pass = a.nanoseconds * 5e-13 * slowness * n * n;
+    const double own = (a.nanoseconds == 0 ? 3 : 1) * (7e-6 + 5e-11 * slowness * n) * n;
+    return a.gains_from_sampling() || own + a.more_passes() * pass < dense;
+  }
+  // In nanoseconds for each entry, on one core with AVX2.
+  static bool compression_on_cpu(const Entries& a) {
+    const double dense = a.share() * static_cast<double>(a.order) / 15;
+    const double own = a.share() * (a.nanoseconds == 0 ? 400 : 120);
+    return a.gains_from_sampling() || own + a.more_passes() * a.nanoseconds < dense;
   }
 
  private:

@@ -17,6 +17,7 @@ class OperatorArgument : Immovable {
   OperatorArgument(tow_operator handle, const Array& model);
 
   const Operator* operator->() const { return held_.get(); }
+  const std::shared_ptr<const Operator>& held() const { return held_; }
   // An array of its shape and type that has no data, for the frame's checks.
   const Array& array() const { return array_; }
   Source source() const { return {array_.type, held_->rows, held_->columns, blocks_}; }

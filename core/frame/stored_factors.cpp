@@ -54,11 +54,13 @@ std::shared_ptr<const Factors> StoredFactors::in_full_precision(Job& job) {
   return full;
 }
 
-void StoredFactors::solve(Job& job, bool check, Transpose op, const Array& b, const Array& x) {
+void StoredFactors::solve(Job& job, bool check, Transpose op, const Array& b, const Array& x,
+                          const DenseResidual& residual) {
   auto factors = current();
   RightHandSides sides(job, b, check, false);
   while (!sides.solve(*factors, op)) factors = in_full_precision(job);
-  deliver_solution(job, check, *factors, sides, x);
+  deliver_solution(job, check, *factors, sides, x,
+                   [&] { residual.judge(job, *factors, op, b, sides); });
 }
 
 void StoredFactors::solve_together(Job& job, bool check, Transpose op, const Piece& piece,
@@ -98,9 +100,12 @@ void StoredFactors::solve_together(Job& job, bool check, Transpose op, const Pie
 }
 
 void deliver_solution(Job& job, bool check, const System& system, const RightHandSides& sides,
-                      const Array& x) {
-  if (check) judge(job, system);
-  if (check) judge_solution(job, system, sides.sizes(), measure(job, sides.columns()));
+                      const Array& x, FunctionRef<void()> also) {
+  if (check) {
+    judge(job, system);
+    judge_solution(job, system, sides.sizes(), measure(job, sides.columns()));
+    also();
+  }
   job.progress().report(0.99);
   store_whole(job, sides.columns(), x);
 }

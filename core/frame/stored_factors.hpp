@@ -1,8 +1,8 @@
 // One matrix's factors, made once and used for many right-hand sides or later calls.
 #pragma once
 
+#include "core/frame/tolerance.hpp"
 #include "core/frame/walk.hpp"
-#include "core/linalg/solve.hpp"
 
 namespace towline {
 
@@ -22,7 +22,8 @@ class StoredFactors {
   // Replaces mixed-precision factors, for good. Threads that race here each make their own.
   std::shared_ptr<const Factors> in_full_precision(Job& job);
 
-  void solve(Job& job, bool check, Transpose op, const Array& b, const Array& x);
+  void solve(Job& job, bool check, Transpose op, const Array& b, const Array& x,
+             const DenseResidual& residual = {});
   // For all of a piece's members at once. `b` and `x` are the whole arrays.
   void solve_together(Job& job, bool check, Transpose op, const Piece& piece, const Array& b,
                       const Array& x);
@@ -35,9 +36,10 @@ class StoredFactors {
   std::shared_ptr<const Factors> factors_;
 };
 
-// Judges the system and the solutions, and writes those into x.
-void deliver_solution(Job& job, bool check, const System& system, const RightHandSides& sides,
-                      const Array& x);
+// Judges the system and the solutions, has `also` judge them, and writes them into x.
+void deliver_solution(
+    Job& job, bool check, const System& system, const RightHandSides& sides, const Array& x,
+    FunctionRef<void()> also = [] {});
 // The same for the inverse, from factors in full precision.
 void deliver_inverse(Job& job, bool check, const Factors& factors, const Array& inverse);
 

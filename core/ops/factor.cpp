@@ -1,115 +1,24 @@
 // Factors that are kept for later calls.
 #include "capi/src/boundary.hpp"
-#include "core/base/overlap.hpp"
-#include "core/frame/operators.hpp"
-#include "core/frame/stored_factors.hpp"
+#include "core/compressed/saved.hpp"
+#include "core/frame/factorization.hpp"
 #include "core/frame/systems.hpp"
 #include "core/linalg/determinant.hpp"
-#include "core/runtime/handles.hpp"
 #include "core/transfer/triangles.hpp"
 
 using namespace towline;
 
 namespace {
 
-// One matrix of a factorization, or else why it has no factors.
-struct Member {
-  std::unique_ptr<StoredFactors> factors;
-  tow_status failure = TOW_OK;
+using Member = Factorization::Member;
 
-  void use(Job& job, FunctionRef<void(Job&, StoredFactors&)> body) const {
-    if (factors) return factors->at_home(job, [&](Job& own) { body(own, *factors); });
-    fail(failure, "a could not be factored: ",
-         failure == TOW_ERROR_SINGULAR                ? "it is singular"
-         : failure == TOW_ERROR_NOT_POSITIVE_DEFINITE ? "it is not positive definite"
-                                                      : "it or its factors are not finite");
-  }
-  // What stands for a number that it has no factors to give.
-  double instead(double if_singular) const {
-    return failure == TOW_ERROR_SINGULAR ? if_singular : NAN;
-  }
-};
-
-// A stack of any shape, which is most often that of a single matrix.
-struct Factorization {
-  static constexpr const char* kind = "factorization";
-  static constexpr uint8_t tag = 0xF1;
-
-  const char* method() const { return cholesky ? "cholesky" : "lu"; }
-  const Member& member(const Piece& at) const {
-    return *reinterpret_cast<const Member*>(at[a].data);
-  }
-
-  // Starts an operation on the members.
-  Operation operation(Call& call) const {
-    Operation result(call, method());
-    result.reads(a);
-    return result;
-  }
-  void run(Call& call, Operation& operation, const Routes& routes) const {
-    for (const DeviceState* const home : homes) {
-      if (home->device().alive()) continue;
-      fail(TOW_ERROR_HANDLE, "the factorization on ", home->device().traits().name,
-           " ended with a device reset, a fork or exit; factor the matrix again");
-    }
-    call.outcome.reason = "the factors are there";
-    operation.run_there(homes, routes);
-  }
-  void require_apart(const Array& output) const {
-    if (!may_overlap(output, borrowed)) return;
-    fail(TOW_ERROR_ARGUMENT, output.name, " overlaps a, which holds the factors");
-  }
-
-  std::shared_ptr<const Context> context;
-  int64_t order = 0;
-  std::optional<Half> cholesky;  // the half that was read, if the factors are Cholesky's
-  std::vector<Member> members;
-  Array a;                          // for broadcasting: its matrices lie where the members do
-  Array borrowed{.rank = 1};        // the caller's array, if it holds any factors
-  std::vector<DeviceState*> homes;  // at least one
-};
-
-constexpr auto factorizations = lasting<HandleTable<const Factorization>>;
-
-// `a` holds the matrices or their factors, and the operation knows of all the inputs.
-uintptr_t keep(Call& call, Operation& operation, const Array& a, const FactorPlan& plan,
-               FunctionRef<StoredFactors(Job&, const Piece&)> make) {
-  const auto made = std::make_shared<Factorization>();
-  made->context = call.context;
-  made->order = a.shape[a.rank - 1];
+uintptr_t keep(const std::shared_ptr<Factorization>& made, const FactorPlan& plan) {
   if (plan.cholesky) made->cholesky = plan.half;
-  made->members.resize(operation.shape().count());
-  made->a =
-      with_axes(operation.shape().packed_at(made->members.data()), {made->order, made->order});
-  for (int64_t& stride : made->a.strides) stride *= sizeof(Member) / sizeof(int32_t);
-  made->a.name = "a";
-  made->a.type = a.type;
-
-  // Factors stay on the GPU that holds their matrices, however small those are.
-  operation.run(a.gpu != on_host || Crossovers().solve(made->order, 1),
-                [&](Job& job, const Piece& at) {
-                  Member& member = made->members[at.index()] = {};
-                  try {
-                    member.factors = std::make_unique<StoredFactors>(make(job, at));
-                  } catch (const Error& error) {
-                    member.failure = error.status();
-                    throw;
-                  }
-                });
-  for (const Member& member : made->members) {
-    if (!member.factors) continue;
-    if (!member.factors->current()->lu.factors.block) made->borrowed = a;
-    DeviceState* const home = &member.factors->home();
-    if (std::ranges::count(made->homes, home) == 0) made->homes.push_back(home);
-  }
-  if (made->homes.empty()) {
-    made->homes = {call.outcome.device == std::string_view("cpu") ? &DeviceState::on(on_host)
-                                                                  : &call.gpu(a.gpu)};
-  }
   return factorizations().add(made);
 }
 
 uintptr_t factor(Call& call, const Array& a) {
+  refuse_tolerance(call);
   Sizes::of_square(a);
   FactorPlan plan = plan_of(call);
   plan.mixed = call.precision == TOW_PRECISION_MIXED && is_double(a.type);
@@ -118,19 +27,39 @@ uintptr_t factor(Call& call, const Array& a) {
   // Borrowed factors outlive the call, so the gaps of a strided matrix must not be in question.
   const bool expendable =
       a.last(2).extent().bytes() == a.last(2).bytes() && operation.may_overwrite_a();
-  return keep(call, operation, a, plan, [&](Job& job, const Piece& at) {
-    return StoredFactors(job, {place_of(at[a]), {}, expendable}, plan);
+  const auto made = Factorization::of(call, operation, a, [&](Job& job, const Piece& at) {
+    return Member{
+        std::make_unique<StoredFactors>(job, Source{place_of(at[a]), {}, expendable}, plan)};
   });
+  made->takes_tolerance = false;
+  return keep(made, plan);
 }
 
 uintptr_t factor(Call& call, const OperatorArgument& a) {
+  require_tolerance_to_compress(call);
   Sizes::of_square(a.array());
   FactorPlan plan = plan_of(call);
   plan.mixed = call.precision == TOW_PRECISION_MIXED && is_double(a->type);
   Operation operation(call, plan.cholesky ? "cholesky" : "lu");
   operation.reads(a.array());
-  return keep(call, operation, a.array(), plan,
-              [&](Job& job, const Piece& /*at*/) { return StoredFactors(job, a.source(), plan); });
+  const auto made = Factorization::of(call, operation, a.array(), [&](Job& job, const Piece&) {
+    Member member;
+    const auto compressed = [&](Job& own, const CompressionPlan& how, bool has_other_way) {
+      const Matrix no_columns = Matrix::column_major(nullptr, a->type, a->rows, 0);
+      member.compressed =
+          std::make_unique<CompressedSolver>(own, *a.held(), how, no_columns, has_other_way);
+      if (call.check) judge(own, member.compressed->current(own));
+    };
+    by_best_method(job, call, a, compressed, [&] {
+      member.factors = std::make_unique<StoredFactors>(job, a.source(), plan);
+    });
+    return member;
+  });
+  if (made->compressed() == nullptr) {
+    made->entries = a.held();
+    made->residual = {call.tolerance, made->entries.get(), mirror_of(call)};
+  }
+  return keep(made, plan);
 }
 
 void require_no_pivots(const Optional& pivots) {
@@ -164,20 +93,77 @@ uintptr_t import_from(Call& call, const Array& factors, const Optional& pivots) 
     if (call.assume_a == TOW_ASSUME_POSITIVE_DEFINITE) require_no_pivots(pivots);
     operation.reads(*pivots, 1);
   }
-  return keep(call, operation, factors, plan, [&](Job& job, const Piece& at) {
+  const auto make = [&](Job& job, const Piece& at) {
     auto rows = pivots ? load_pivots(job, at[*pivots]) : std::vector<int32_t>{};
-    return StoredFactors(job, import_factors(job, place_of(at[factors]), std::move(rows), plan),
-                         call.check);
+    return Member{std::make_unique<StoredFactors>(
+        job, import_factors(job, place_of(at[factors]), std::move(rows), plan), call.check)};
+  };
+  return keep(Factorization::of(call, operation, factors, make), plan);
+}
+
+uintptr_t load(Call& call, std::span<const std::byte> saved) {
+  call.status.reset();  // no member fails
+  const int64_t n = order_of_saved(saved);
+  const Array a{.name = "a", .rank = 2, .read_only = true, .shape = {n, n}};
+  Operation operation(call, "compressed lu");
+  operation.reads(a);
+  const auto made = Factorization::of(call, operation, a, [&](Job& job, const Piece&) {
+    return Member{.compressed = load_compressed(job, saved)};
   });
+  made->a.type = made->compressed()->current()->type;
+  return keep(made, {});
+}
+
+int64_t save(Call& call, const Factorization& made, std::byte* data, int64_t capacity) {
+  if (made.compressed() == nullptr) {
+    fail(TOW_ERROR_UNSUPPORTED, "the factors are dense, so tow_factorization_export stores them");
+  }
+  call.status.reset();
+  Operation operation = made.operation(call);
+  int64_t bytes = 0;
+  made.run(call, operation, {[&](Job& job, const Piece&) {
+             job.outcome().method = "copy";
+             bytes = save_compressed(job, *made.compressed(), data, capacity);
+           }});
+  return bytes;
+}
+
+tow_factorization_info describe(const Factorization& made) {
+  tow_factorization_info info{.size = 0,
+                              .method = TOW_METHOD_DENSE,
+                              .dtype = static_cast<tow_dtype>(made.a.type),
+                              .reserved = 0,
+                              .order = made.order,
+                              .bytes = 0};
+  for (const Member& member : made.members) {
+    if (member.compressed) {
+      info.method = TOW_METHOD_COMPRESSED;
+      info.bytes += member.compressed->current()->bytes();
+    } else if (member.factors) {
+      const auto factors = member.factors->current();
+      info.bytes += factors->lu.factors.view.bytes() + factors->original.view.bytes();
+    }
+  }
+  return info;
 }
 
 void solve(Call& call, const Factorization& made, Transpose op, const Array& b, const Array& x) {
   made.require_apart(x);
   Operation operation(call, made.method());
   declare_systems(operation, made.a, b, x);
+  if (!made.takes_tolerance) refuse_tolerance(call);
+  if (CompressedSolver* const solver = made.compressed()) {
+    return made.run(call, operation, {[&](Job& job, const Piece& at) {
+                      const RightHandSides sides(job, at[b], call.check, false);
+                      solver->solve(job, op, accuracy_of(call), sides.columns());
+                      deliver_solution(job, call.check, solver->current(job), sides, at[x]);
+                    }});
+  }
+  DenseResidual residual = made.residual;
+  if (call.tolerance > 0) residual.tolerance = call.tolerance;
   const auto each = [&](Job& job, const Piece& at) {
     made.member(at).use(job, [&](Job& own, StoredFactors& factors) {
-      factors.solve(own, call.check, op, at[b], at[x]);
+      factors.solve(own, call.check, op, at[b], at[x], residual);
     });
   };
   const auto together = [&](Job& job, const Piece& piece) {
@@ -187,6 +173,7 @@ void solve(Call& call, const Factorization& made, Transpose op, const Array& b, 
     };
     piece.attempt(job, [&] { made.member(piece).use(job, solve_all); });
   };
+  if (residual.tolerance > 0) return made.run(call, operation, {each});
   made.run(call, operation, {each, {}, Sharing{made.a, 2, together}});
 }
 
@@ -208,11 +195,15 @@ void estimate_rcond(Call& call, const Factorization& made, const Array& rcond) {
   made.run(call, operation, {[&](Job& job, const Piece& at) {
              const Member& member = made.member(at);
              if (member.factors) member.use(job, estimate);
-             store(job, {member.factors ? job.outcome().rcond : member.instead(0)}, 1, at[rcond]);
+             if (member.compressed) member.compressed->estimate_rcond(job);
+             store(job, {member.failure == TOW_OK ? job.outcome().rcond : member.instead(0)}, 1,
+                   at[rcond]);
            }});
 }
 
 void slogdet(Call& call, const Factorization& made, const Array& sign, const Array& logabsdet) {
+  made.require_dense(
+      "are those of a matrix nearby, so they have no exact determinant; use the dense method");
   call.status.reset();  // no member fails
   Operation operation = made.operation(call);
   operation.writes(sign, made.a.type, {});
@@ -234,6 +225,7 @@ void slogdet(Call& call, const Factorization& made, const Array& sign, const Arr
 }
 
 void invert(Call& call, const Factorization& made, const Array& inverse) {
+  made.require_dense("give no inverse, which is dense; solve for the columns of it that you need");
   Operation operation = made.operation(call);
   operation.writes(inverse, made.a.type, {made.order, made.order});
   made.require_apart(inverse);
@@ -247,6 +239,7 @@ void invert(Call& call, const Factorization& made, const Array& inverse) {
 // In LAPACK's layout.
 void export_to(Call& call, const Factorization& made, const Array& factors,
                const Optional& pivots) {
+  made.require_dense("have no LAPACK layout; tow_factorization_save stores them");
   Operation operation = made.operation(call);
   operation.writes(factors, made.a.type, {made.order, made.order});
   made.require_apart(factors);
@@ -347,6 +340,33 @@ tow_status tow_factorization_export(tow_factorization factorization, const tow_a
                                     const tow_array* pivots, const tow_options* options) {
   return with(factorization, "factorization_export", options, [&](Call& call, auto& made) {
     export_to(call, made, read_array(factors, "factors"), read_optional(pivots, "pivots"));
+  });
+}
+
+tow_status tow_factorization_describe(tow_factorization factorization,
+                                      tow_factorization_info* info) {
+  return guarded("factorization_describe", [&] {
+    write_sized(describe(*factorizations().get(number_of(factorization))), info, "info");
+  });
+}
+
+tow_status tow_factorization_save(tow_factorization factorization, void* data, int64_t capacity,
+                                  int64_t* bytes, const tow_options* options) {
+  return with(factorization, "factorization_save", options, [&](Call& call, auto& made) {
+    int64_t& result = required(bytes, "bytes");
+    result = save(call, made, static_cast<std::byte*>(data), capacity);
+  });
+}
+
+tow_status tow_factorization_load(tow_context context, const void* saved, int64_t bytes,
+                                  tow_factorization* factorization, const tow_options* options) {
+  if (factorization != nullptr) *factorization = nullptr;
+  return guarded_call("factorization_load", context, options, [&](Call& call) {
+    tow_factorization& result = required(factorization, "factorization");
+    require_range(bytes, 0, INT64_MAX, "bytes");
+    const std::byte* const first =
+        bytes > 0 ? &required(static_cast<const std::byte*>(saved), "saved") : nullptr;
+    result = handle_of<tow_factorization>(load(call, {first, static_cast<size_t>(bytes)}));
   });
 }
 

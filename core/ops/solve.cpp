@@ -1,5 +1,5 @@
 #include "capi/src/boundary.hpp"
-#include "core/frame/operators.hpp"
+#include "core/compressed/solver.hpp"
 #include "core/frame/stored_factors.hpp"
 #include "core/frame/systems.hpp"
 #include "core/linalg/slabs.hpp"
@@ -8,7 +8,8 @@ using namespace towline;
 
 namespace {
 
-void solve_one(Job& job, const Call& call, const Source& a, const Array& b, const Array& x) {
+void solve_one(Job& job, const Call& call, const Source& a, const Array& b, const Array& x,
+               const DenseResidual& residual = {}) {
   FactorPlan plan = plan_of(call);
   plan.mixed = call.precision == TOW_PRECISION_MIXED;
   if (call.precision == TOW_PRECISION_AUTO && !job.on_cpu()) {
@@ -18,11 +19,14 @@ void solve_one(Job& job, const Call& call, const Source& a, const Array& b, cons
   in_core_or_in_slabs(job, a, !plan.symmetry, [&](Job& own, DeviceState* slabs) {
     plan.slabs = slabs;
     RightHandSides sides(own, b, call.check, call.check);
-    deliver_solution(own, call.check, factor_and_solve(own, a, plan, sides), sides, x);
+    const Factors factors = factor_and_solve(own, a, plan, sides);
+    deliver_solution(own, call.check, factors, sides, x,
+                     [&] { residual.judge(own, factors, Transpose::none, b, sides); });
   });
 }
 
 void solve(Call& call, const Array& a, const Array& b, const Array& x) {
+  refuse_tolerance(call);
   Operation operation(call, "lu");
   const BatchedSolver solver{call, a, b, x, declare_systems(operation, a, b, x)};
   const int64_t n = a.shape[a.rank - 1];
@@ -50,11 +54,23 @@ void solve(Call& call, const Array& a, const Array& b, const Array& x) {
 }
 
 void solve(Call& call, const OperatorArgument& a, const Array& b, const Array& x) {
+  require_tolerance_to_compress(call);
   Operation operation(call, "lu");
   const int64_t sides = declare_systems(operation, a.array(), b, x);
   const auto entries = static_cast<double>(a.array().count());
+  const auto work = [&](Job& job, const Piece& at) {
+    const auto compressed = [&](Job& own, const CompressionPlan& plan, bool has_other_way) {
+      const RightHandSides given(own, at[b], call.check, false);
+      const CompressedSolver solver(own, *a.held(), plan, given.columns(), has_other_way);
+      deliver_solution(own, call.check, solver.current(own), given, at[x]);
+    };
+    by_best_method(job, call, a, compressed, [&] {
+      solve_one(job, call, a.source(), at[b], at[x],
+                {call.tolerance, a.held().get(), mirror_of(call)});
+    });
+  };
   operation.run(Crossovers().solve(a->rows, sides) || a.fills_sooner_on_gpu(call, entries, 0),
-                [&](Job& job, const Piece& at) { solve_one(job, call, a.source(), at[b], at[x]); });
+                Work(work));
 }
 
 }  // namespace

@@ -66,6 +66,12 @@ std::shared_ptr<Registration> Registration::make(Task& task, Extent extent) {
   return registration->pinned_ ? registration : nullptr;
 }
 
+std::shared_ptr<Registration> Registration::make(Device& device, Extent extent) {
+  auto registration = std::make_shared<Registration>(device, extent);
+  registration->pinned_ = device.pin(extent);
+  return registration->pinned_ ? registration : nullptr;
+}
+
 Registration::~Registration() {
   if (pinned_) if_alive(device_, [this] { device_.unpin(extent_); });
 }

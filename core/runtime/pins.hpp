@@ -13,6 +13,8 @@ class Registration : Immovable {
   // Null where no GPU is to be used, where someone else has pinned the range, and, with a warning,
   // where the driver refuses.
   static std::shared_ptr<Registration> make(Task& task, Extent extent);
+  // For a device that the thread is bound to. Null where the driver refuses.
+  static std::shared_ptr<Registration> make(Device& device, Extent extent);
 
   Registration(Device& device, Extent extent) : device_(device), extent_(extent) {}
   ~Registration();

@@ -4,7 +4,7 @@ namespace towline {
 
 void Progress::report(double fraction) {
   if (!wanted()) return;
-  reached_ = std::clamp(fraction, reached_, 0.99);
+  reached_ = std::clamp(part_.at(fraction), reached_, 0.99);
   const auto now = std::chrono::steady_clock::now();
   if (now < next_) return;
   next_ = now + std::chrono::milliseconds(20);

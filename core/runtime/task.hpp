@@ -21,7 +21,29 @@ class Progress {
   void report(double fraction);
   void finish() const;
 
+  // While it lasts, reports are fractions of this part of the work.
+  class Stage : Immovable {
+   public:
+    Stage(Progress& progress, double from, double to)
+        : progress_(progress), outer_(progress.part_) {
+      progress.part_ = {outer_.at(from), outer_.at(to)};
+    }
+    ~Stage() { progress_.part_ = outer_; }
+
+   private:
+    friend Progress;
+    struct Part {
+      double from;
+      double to;
+      double at(double fraction) const { return from + (to - from) * fraction; }
+    };
+
+    Progress& progress_;
+    Part outer_;
+  };
+
  private:
+  Stage::Part part_{0, 1};
   tow_progress callback_ = nullptr;
   void* data_ = nullptr;
   double reached_ = 0;
@@ -35,6 +57,7 @@ struct Outcome {
   const char* method = "";
   std::string reason;
   double rcond = std::numeric_limits<double>::quiet_NaN();
+  double residual = std::numeric_limits<double>::quiet_NaN();
   int64_t refinement_steps = 0;
   int64_t failed_pivot = 0;  // from 1
 

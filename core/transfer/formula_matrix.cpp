@@ -58,6 +58,20 @@ FormulaMatrix::FormulaMatrix(Task& task, std::string_view text,
     Job job(task, array.gpu);
     array = copy_to(job, array, storage->arrays.emplace_back(numbers).data(), on_host);
   }
+  for (formula::Argument& each : named) {
+    const auto read = std::ranges::find(inputs_of(bound_), each.name, &Array::name);
+    const bool is_read = read != inputs_of(bound_).end();
+    // The parser has taken the values of numbers.
+    std::byte* const data = is_read ? read->data : storage->arrays.emplace_back(1)[0].bytes.data();
+    if (!is_read && each.gpu == on_host && each.count() == 1 && !each.shape_only) {
+      std::copy_n(each.data, size_of(each.type), data);
+    }
+    each.data = data;
+    each.gpu = on_host;
+    each.strides = is_read ? read->strides : Axes{};
+  }
+  storage->text = text;
+  storage->arguments = std::move(named);
   storage_ = storage;
   Job job(task, on_host);
   learn_contents(job, bound_, HUGE_VAL);
@@ -86,26 +100,45 @@ PlacedMatrix::PlacedMatrix(Job& job, const FormulaMatrix& matrix)
     if (!is_within_reach(job, array)) array = run_.copy_of(array);
   }
   run_.run_early_sums(entries_, false);
+  if (const std::optional<Mirror>& mirror = matrix.mirror) {
+    entries_ = formula::mirrored(entries_, mirror->half == Half::upper, mirror->hermitian);
+  }
   filler_for(matrix.type());  // which clears the findings, before any other queue can add one
   job.finish();
 }
 
-PlacedMatrix::Filler& PlacedMatrix::filler_for(Type type) {
-  if (const auto found = fillers_.find(type); found != fillers_.end()) return found->second;
+PlacedMatrix::Filler& PlacedMatrix::filler_for(Type type, bool listed) {
+  const std::pair key(type, listed);
+  if (const auto found = fillers_.find(key); found != fillers_.end()) return found->second;
   require_room_for(matrix_.type(), type);
-  formula::Bound bound = formula::converted(entries_, type);
+  formula::Bound bound = (listed ? formula::gathered : formula::converted)(entries_, type);
   run_.schedule(bound);
-  return fillers_[type] = {std::move(bound)};
+  return fillers_[key] = {std::move(bound)};
 }
 
 void PlacedMatrix::fill(Queue& queue, int64_t row, int64_t column, Matrix block) {
   if (block.empty()) return;
-  auto& [bound, code] = filler_for(block.type);
-  // The axes are never merged, so that one kernel serves all blocks.
-  Sweep sweep{2, {block.rows, block.columns}, bound.tracks()};
-  for (Track& track : sweep.tracks) {
-    track.start += row * track.strides[0] + column * track.strides[1];
+  Filler& filler = filler_for(block.type);
+  std::vector<Track> tracks = filler.bound.tracks();
+  for (Track& track : tracks) track.start += row * track.strides[0] + column * track.strides[1];
+  run(queue, filler, std::move(tracks), block);
+}
+
+void PlacedMatrix::fill(Queue& queue, Lines rows, Lines columns, Matrix block) {
+  if (block.empty()) return;
+  Filler& filler = filler_for(block.type, true);
+  size_t place = entries_.arrays.size();
+  for (const void* const list : std::initializer_list<const void*>{rows.places, columns.places,
+                                                                   rows.scales, columns.scales}) {
+    filler.bound.arrays[place++].data = static_cast<std::byte*>(const_cast<void*>(list));
   }
+  run(queue, filler, filler.bound.tracks(), block);
+}
+
+void PlacedMatrix::run(Queue& queue, Filler& filler, std::vector<Track> tracks, Matrix block) {
+  auto& [bound, code] = filler;
+  // The axes are never merged, so that one kernel serves all blocks.
+  Sweep sweep{2, {block.rows, block.columns}, std::move(tracks)};
   sweep.tracks.back() = {reinterpret_cast<intptr_t>(block.data),
                          {block.row_stride, block.column_stride}};
   if (!block.runs_down_columns()) sweep.bring_forward(1);

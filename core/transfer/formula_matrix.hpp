@@ -7,6 +7,20 @@
 
 namespace towline {
 
+// The triangle that is read of a square matrix, and what it implies for the other.
+struct Mirror {
+  Half half;
+  bool hermitian;
+};
+
+// Some rows or columns of a matrix, counted from 0, and what each is multiplied by.
+struct Lines {
+  const int64_t* places;
+  const double* scales;
+
+  Lines from(int64_t first) const { return {places + first, scales + first}; }
+};
+
 // It has its own copies of the names, scalars and arrays in the host's memory, and so belongs to no
 // device. Copies of it share them, and any number of threads may use it at once.
 class FormulaMatrix {
@@ -27,10 +41,19 @@ class FormulaMatrix {
   // Of its arrays, which cross the bus once for each PlacedMatrix on a GPU.
   int64_t bytes() const;
 
+  // From these it can be made again. Arrays that no entry depends on hold zeros.
+  const std::string& text() const { return storage_->text; }
+  std::span<const formula::Argument> arguments() const { return storage_->arguments; }
+  int index_base() const { return bound_.index_base; }
+
+  std::optional<Mirror> mirror{};
+
  private:
   friend class PlacedMatrix;
 
   struct Storage {
+    std::string text;
+    std::vector<formula::Argument> arguments;
     std::vector<std::string> names;
     std::vector<std::vector<formula::Number>> arrays;
   };
@@ -52,6 +75,8 @@ class PlacedMatrix : Immovable {
   // in the device's memory and aligned, with any strides. The first call for a type compiles. An
   // entry has the same bits in any block.
   void fill(Queue& queue, int64_t row, int64_t column, Matrix block);
+  // The same for lists in the device's memory. The bits may differ from those of a whole block.
+  void fill(Queue& queue, Lines rows, Lines columns, Matrix block);
   // y = op(a) x on the job's queue, with at most one tile of entries stored. x and y are apart in
   // the device's memory, column-major and of one type. Reports progress, and checks.
   void multiply(Transpose transpose, Matrix x, Matrix y);
@@ -65,7 +90,8 @@ class PlacedMatrix : Immovable {
     const Code* code = nullptr;
   };
 
-  Filler& filler_for(Type type);
+  Filler& filler_for(Type type, bool listed = false);
+  void run(Queue& queue, Filler& filler, std::vector<Track> tracks, Matrix block);
   void multiply_as_sums(Transpose transpose, Matrix x, Matrix y);
   void multiply_in_tiles(Transpose transpose, Matrix x, Matrix y);
 
@@ -74,7 +100,7 @@ class PlacedMatrix : Immovable {
   FormulaRun run_;
   FormulaRun products_;
   formula::Bound entries_;  // as parsed, on the arrays in their places
-  std::map<Type, Filler> fillers_;
+  std::map<std::pair<Type, bool>, Filler> fillers_;
 };
 
 }  // namespace towline

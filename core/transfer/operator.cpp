@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/base/scalar.hpp"
 #include "core/transfer/copy.hpp"
 
 namespace towline {
@@ -53,10 +54,60 @@ void ask(Job& job, const Operator& a, Indices rows, Indices columns, Matrix bloc
   }
 }
 
+// Writes the entries whose column is not before their row, of a matrix on the host. They come from
+// strips that reach little beyond the triangle that is read.
+void ask_above_diagonal(Job& host, const Operator& a, Mirror mirror, bool conjugated, Indices rows,
+                        Indices columns, Matrix block) {
+  const int64_t height = std::min<int64_t>(block.rows, 256);
+  const bool upper = mirror.half == Half::upper;
+  const Matrix room = upper ? host.matrix(block.type, height, block.columns).view
+                            : host.matrix(block.type, block.columns, height).view.transposed();
+  for (int64_t top = 0; top < block.rows; top += height) {
+    const Indices some = rows.subspan(top, std::min(height, block.rows - top));
+    const int64_t left = std::ranges::lower_bound(columns, some[0]) - columns.begin();
+    const Matrix strip = room.block(0, 0, std::ssize(some), block.columns - left);
+    if (strip.empty()) return;
+    upper ? ask(host, a, some, columns.subspan(left), strip)
+          : ask(host, a, columns.subspan(left), some, strip.transposed());
+    dispatch(block.type, [&]<class T>(T) {
+      for (int64_t j = left; j < block.columns; ++j) {
+        for (int64_t i = 0; i < strip.rows && some[i] <= columns[j]; ++i) {
+          T entry = *strip.as<T>(i, j - left);
+          if (mirror.hermitian && some[i] == columns[j]) entry = std::real(entry);
+          *block.as<T>(top + i, j) =
+              mirror.hermitian && upper == conjugated ? conjugate(entry) : entry;
+        }
+      }
+    });
+  }
+}
+
+void ask_mirrored(Job& job, const Operator& a, Mirror mirror, Indices rows, Indices columns,
+                  Matrix block) {
+  Job host(job.task(), on_host);
+  const Matrix whole = host.matrix(block.type, block.rows, block.columns).view;
+  ask_above_diagonal(host, a, mirror, false, rows, columns, whole);
+  if (std::ranges::equal(rows, columns)) {
+    host.queue().complete(whole, Half::upper,
+                          mirror.hermitian ? Symmetry::hermitian : Symmetry::symmetric);
+  } else {
+    ask_above_diagonal(host, a, mirror, true, columns, rows, whole.transposed());
+  }
+  transfer(job, {whole}, {block, job.gpu()});
+}
+
 }  // namespace
+
+Operator Operator::mirrored(Mirror mirror) const {
+  Operator whole = *this;
+  (whole.formula ? whole.formula->mirror : whole.function.mirror) = mirror;
+  return whole;
+}
 
 void Operator::fill(Job& job, Indices at_rows, Indices at_columns, Matrix block) const {
   if (block.empty()) return;
+  if (function.mirror)
+    return ask_mirrored(job, *this, *function.mirror, at_rows, at_columns, block);
   if (!formula) return ask(job, *this, at_rows, at_columns, block);
   PlacedMatrix& entries = placed(job);
   each_run(at_columns, [&](int64_t j, int64_t width) {

@@ -10,6 +10,7 @@ struct FillFunction {
   tow_fill fill = nullptr;
   void* data = nullptr;
   int index_base = 0;
+  std::optional<Mirror> mirror{};
 };
 
 // It never changes once it is made, and belongs to no device.
@@ -21,6 +22,8 @@ struct Operator {
   // can hold the entries' kind.
   void fill(Job& job, std::span<const int64_t> at_rows, std::span<const int64_t> at_columns,
             Matrix block) const;
+  // The matrix that one of its triangles stands for.
+  Operator mirrored(Mirror mirror) const;
   // For a Source. The operator must outlive it.
   Source::Compute blocks() const;
   // The formula on the job's device, where it stays until the job ends.

@@ -52,6 +52,9 @@ struct View {
     stack.first = strided(stack.first);
     return stack;
   }
+  void translate(towline::AnyMatrix& a) const {
+    if (!machine().is_pinned(a.extent())) a.view.data = bytes(a.view.data, a.extent());
+  }
   Pivots operator()(Pivots pivots) const {
     pivots.rows = array(pivots.rows, pivots.count);
     return pivots;
@@ -244,6 +247,22 @@ class Queue : public towline::Queue, towline::Decompositions {
       }
       cpu.multiply(known);
     });
+  }
+  void multiply_list(std::span<const towline::ListedProduct> products,
+                     towline::Type arithmetic) override {
+    enqueue(
+        [arithmetic, list = std::vector(products.begin(), products.end())](View on, CpuQueue& cpu) {
+          std::vector known = list;
+          for (towline::ListedProduct& each : known) {
+            for (towline::AnyMatrix* const a : {&each.a, &each.b, &each.c, &each.addend}) {
+              demand(a->view.empty() || (is_complex(a->view.type) == is_complex(arithmetic) &&
+                                         size_of(a->view.type) <= size_of(arithmetic)),
+                     "a listed matrix has a wrong type");
+              on.translate(*a);
+            }
+          }
+          cpu.multiply_list(known, arithmetic);
+        });
   }
   void solve_triangular(towline::Side side, const towline::Triangular& t, Matrix x) override {
     enqueue([=](View on, CpuQueue& cpu) {

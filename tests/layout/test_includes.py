@@ -17,7 +17,7 @@ SYSTEM = re.compile(r"sys/|linux/|(unistd|dlfcn|link|pthread|sched|fcntl|windows
 BASE = ("towline.h", "core/base/")
 BACKEND = (*BASE, "core/formula/", "core/platform/", "core/backend/")
 TRANSFER = (*BACKEND, "core/runtime/", "core/transfer/")
-FRAME = (*TRANSFER, "core/linalg/", "core/frame/")
+FRAME = (*TRANSFER, "core/linalg/", "core/compressed/", "core/frame/")
 ALLOWED = {
     "capi/include/": (),
     "capi/": FRAME,
@@ -30,6 +30,7 @@ ALLOWED = {
     "core/runtime/": (*BACKEND, "core/backend/cpu/", "core/backend/cuda/"),
     "core/transfer/": TRANSFER,
     "core/linalg/": TRANSFER,
+    "core/compressed/": (*TRANSFER, "core/linalg/"),
     "core/frame/": FRAME,
     "core/ops/": (*FRAME, "capi/src/"),
     "kernels/": (*BASE, "<cuda>"),

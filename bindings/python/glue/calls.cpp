@@ -17,9 +17,10 @@ bool OptionsArgument::read(PyObject* fields) {
   PyObject* stream = nullptr;
   PyObject* status = nullptr;
   int watch_signals = 0;
-  if (PyArg_ParseTuple(fields, "IzOiiOpOii", &options_.flags, &options_.device, &stream,
+  if (PyArg_ParseTuple(fields, "IzOiiOpOiidi", &options_.flags, &options_.device, &stream,
                        &options_.precision, &options_.check, &progress_, &watch_signals, &status,
-                       &options_.assume_a, &options_.triangle) == 0) {
+                       &options_.assume_a, &options_.triangle, &options_.tolerance,
+                       &options_.method) == 0) {
     return false;
   }
   if (status != Py_None) {

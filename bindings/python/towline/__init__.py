@@ -25,6 +25,7 @@ from ._decompositions import (
 )
 from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
 from ._evaluate import evaluate
+from ._factorization import Factorization, SlogdetResult
 from ._factors import cholesky, det, inv, slogdet, solve_triangular
 from ._kernel import Kernel
 from ._least_squares import cond, lstsq, pinv
@@ -33,7 +34,7 @@ from ._matmul import matmul
 from ._operator import Operator
 from ._pin import Pin, pin
 from ._report import Report, last_report
-from ._solve import Factorization, SlogdetResult, factor, solve
+from ._solve import factor, solve
 from ._system import Device, add_wheel_folders, devices, repeat_build_warning
 
 __all__ = [

@@ -7,10 +7,10 @@ import numpy as np
 from . import _native
 from ._arrays import on_host, operand
 from ._errors import LinAlgError
+from ._factorization import SlogdetResult, triangle_of
 from ._linalg import Request, unwrapped
 from ._operands import Result, as_type, common_type
 from ._options import TRANSPOSES, options
-from ._solve import SlogdetResult, triangle_of
 from ._stacks import align
 from ._system import Device
 from ._views import Operand, stream_of

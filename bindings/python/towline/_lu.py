@@ -8,10 +8,10 @@ import numpy as np
 from . import _native
 from ._arrays import device_of, on_host, operand
 from ._errors import LinAlgError, called_as, status_of
+from ._factorization import Factorization, imported
 from ._factors import Trans, letter_of
 from ._operands import allocate, as_type, common_type
 from ._options import Check, options
-from ._solve import Factorization, imported
 from ._system import Device
 from ._views import Operand, stream_of
 

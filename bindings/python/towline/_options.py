@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Real
 from threading import get_ident, main_thread
 from typing import Any, Literal, TypeAlias
 
@@ -10,7 +11,8 @@ from . import _native
 from ._system import device_name
 
 Precision: TypeAlias = Literal["auto", "full", "mixed"]
-Check: TypeAlias = Literal["full", "none"]
+Check: TypeAlias = Literal["full", "sampled", "none"]
+Method: TypeAlias = Literal["auto", "dense", "compressed"]
 Progress: TypeAlias = bool | Callable[[float], object] | None
 
 _PRECISIONS = {
@@ -18,7 +20,16 @@ _PRECISIONS = {
     "full": _native.TOW_PRECISION_FULL,
     "mixed": _native.TOW_PRECISION_MIXED,
 }
-_CHECKS = {"full": _native.TOW_CHECK_FULL, "none": _native.TOW_CHECK_NONE}
+_CHECKS = {
+    "full": _native.TOW_CHECK_FULL,
+    "sampled": _native.TOW_CHECK_SAMPLED,
+    "none": _native.TOW_CHECK_NONE,
+}
+_METHODS = {
+    "auto": _native.TOW_METHOD_AUTO,
+    "dense": _native.TOW_METHOD_DENSE,
+    "compressed": _native.TOW_METHOD_COMPRESSED,
+}
 _BAR_WIDTH = 20
 TRANSPOSES = {
     "N": _native.TOW_NO_TRANSPOSE,
@@ -55,6 +66,14 @@ def listener(call: str, progress: Progress) -> Callable[[float], object] | None:
     return progress
 
 
+def _tolerance(call: str, tolerance: object) -> float:
+    if not isinstance(tolerance, Real):
+        raise TypeError(f"{call}: tolerance must be a real number, not {tolerance!r}")
+    if not 0 < float(tolerance) < 1:
+        raise ValueError(f"{call}: tolerance is {tolerance}, but it must be between 0 and 1")
+    return float(tolerance)
+
+
 def options(
     call: str,
     stream: int = 0,
@@ -68,6 +87,8 @@ def options(
     assume_a: int = 0,
     triangle: int = 0,
     flags: int = 0,
+    tolerance: float | None = None,
+    method: Method = "auto",
 ) -> tuple[Any, ...]:
     """Checks the arguments that calls share. Defaults skip that, for the sake of small solves."""
     return (
@@ -81,4 +102,6 @@ def options(
         status,
         assume_a,
         triangle,
+        0.0 if tolerance is None else _tolerance(call, tolerance),
+        0 if method == "auto" else choose(call, "method", method, _METHODS),
     )

@@ -22,12 +22,18 @@ class Report:
     rcond: float
     """The estimated reciprocal condition number in the 1-norm, or NaN if there is none."""
     refinement_steps: int
-    """The corrections made to a mixed-precision solution."""
+    """The corrections made to a mixed-precision or compressed solution."""
+    residual: float = math.nan
+    """With a tolerance, the largest ``|b - a x| / |b|`` of any column; else NaN.
+
+    `reason` says whether it was measured, bounded or estimated.
+    """
 
     def __str__(self) -> str:
         rcond = "" if math.isnan(self.rcond) else f"rcond {self.rcond:.1e}"
         seconds = f"{self.seconds:.2g} s" if self.seconds < 10 else f"{self.seconds:.0f} s"
-        return ", ".join(filter(None, [self.device, self.method, seconds, rcond]))
+        residual = "" if math.isnan(self.residual) else f"residual {self.residual:.1e}"
+        return ", ".join(filter(None, [self.device, self.method, seconds, rcond, residual]))
 
 
 def last_report() -> Report:
@@ -35,5 +41,5 @@ def last_report() -> Report:
 
     Copies to and from the GPU are operations too.
     """
-    device, method, reason, seconds, rcond, steps = _native.tow_last_report()
-    return Report(text(device), text(method), text(reason), seconds, rcond, steps)
+    device, method, reason, seconds, rcond, steps, residual = _native.tow_last_report()
+    return Report(text(device), text(method), text(reason), seconds, rcond, steps, residual)

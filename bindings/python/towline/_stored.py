@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORMAT = 1
+_COMPRESSED_FORMAT = 2
 LU, LOWER, UPPER = _KINDS = ("lu", "cholesky lower", "cholesky upper")
 _TYPES = ("float32", "float64", "complex64", "complex128")
 _PIVOT = np.dtype("<i4")
@@ -51,7 +52,7 @@ class Stored:
         if state["format"] != FORMAT:
             raise pickle.UnpicklingError(
                 f"the stored factorization has format {state['format']}, but this Towline reads "
-                f"only format {FORMAT}; upgrade Towline"
+                f"only formats {FORMAT} and {_COMPRESSED_FORMAT}; upgrade Towline"
             )
         for name, kind in _FIELDS.items():
             if type(state.get(name)) is not kind:
@@ -100,6 +101,21 @@ class Stored:
         words = ",".join(map(str, (self.kind, self.dtype.name, int(self.checked), *self.shape)))
         checksum = zlib.crc32(words.encode())
         return zlib.crc32(self.pivot_bytes, zlib.crc32(self.factor_bytes, checksum))
+
+
+def compressed_state(saved: bytearray) -> dict[str, object]:
+    """What is pickled of compressed factors, given the library's stored form."""
+    return {"format": _COMPRESSED_FORMAT, "saved": saved}
+
+
+def saved_in(state: object) -> bytearray | None:
+    """The reverse, or None if the state has another format."""
+    if not isinstance(state, dict) or state.get("format") != _COMPRESSED_FORMAT:
+        return None
+    saved = state.get("saved")
+    if not isinstance(saved, bytearray):
+        _refuse("its field 'saved' is missing or of a wrong type")
+    return saved
 
 
 def _lengths(kind: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> tuple[int, int]:

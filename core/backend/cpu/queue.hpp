@@ -29,6 +29,7 @@ class CpuQueue : public Queue, Decompositions {
   void measure_factors(Matrix lu, FactorColumn* columns) override;
 
   void multiply(const Product& product) override;
+  void multiply_list(std::span<const ListedProduct> products, Type arithmetic) override;
   void multiply_column(const Triangular& t, Matrix x) override { blas::multiply_column(t, x); }
   void solve_triangular(Side side, const Triangular& t, Matrix x) override;
 

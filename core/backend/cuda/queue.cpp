@@ -11,6 +11,7 @@
 #include "core/backend/cuda/stacks.hpp"
 #include "kernels/cholesky.hpp"
 #include "kernels/entries.hpp"
+#include "kernels/listed_products.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -127,6 +128,14 @@ class StreamQueue : public Queue {
   }
 
   void multiply(const Product& product) override { products_.multiply(product); }
+  void multiply_list(std::span<const ListedProduct> products, Type arithmetic) override {
+    kernels::multiply_list(stream_, products, arithmetic, [&](const void* list, int64_t bytes) {
+      auto* const room = lists_.reserve<std::byte>(kernels::most_list_bytes);
+      transfer(Matrix::column_major(list, Type::int32, bytes / 4, 1),
+               Matrix::column_major(room, Type::int32, bytes / 4, 1));
+      return room;
+    });
+  }
   void multiply_column(const Triangular& t, Matrix x) override {
     products_.blas().multiply_column(t, x);
   }
@@ -202,6 +211,7 @@ class StreamQueue : public Queue {
   Scratch mail_{stream_.handle};
   Scratch tickets_{stream_.handle};
   Scratch addresses_{stream_.handle};
+  Scratch lists_{stream_.handle};
   uint32_t next_tag_ = 1;
 };
 
