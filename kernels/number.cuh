@@ -175,4 +175,14 @@ __device__ T from_lane(T value, int lane) {
   }
 }
 
+// From the lane whose number differs in these bits.
+template <class T>
+__device__ T from_partner(T value, int mask) {
+  if constexpr (RealNumber<T>) {
+    return __shfl_xor_sync(all_lanes, value, mask);
+  } else {
+    return {from_partner(value.re, mask), from_partner(value.im, mask)};
+  }
+}
+
 }  // namespace towline::kernels

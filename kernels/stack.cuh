@@ -180,19 +180,19 @@ __device__ R sum_in_warp(R value) {
 
 // Sums each of several values over the warp, and gives each lane one of those sums. At every step a
 // lane trades half of the values that it still has.
-template <class R, int Count>
-__device__ R one_sum_each(R (&values)[Count]) {
+template <class T, int Count>
+__device__ T one_sum_each(T (&values)[Count]) {
   static_assert(32 % Count == 0);
 #pragma unroll
   for (int mask = 16; mask > 0; mask /= 2) {
     const int half = Count * mask / 32;
     const bool upper = (threadIdx.x & mask) != 0;
-    if (half == 0) values[0] += __shfl_xor_sync(all_lanes, values[0], mask);
+    if (half == 0) values[0] = values[0] + from_partner(values[0], mask);
 #pragma unroll
     for (int i = 0; i < Count / 2; ++i) {
       if (i >= half) break;
-      const R kept = upper ? values[half + i] : values[i];
-      values[i] = kept + __shfl_xor_sync(all_lanes, upper ? values[i] : values[half + i], mask);
+      const T kept = upper ? values[half + i] : values[i];
+      values[i] = kept + from_partner(upper ? values[i] : values[half + i], mask);
     }
   }
   return values[0];

@@ -1,7 +1,11 @@
 // A second look at the systems whose condition the probe left in doubt, by Hager's method.
 //
 // A block takes one system at a time, with a thread for each row. The kernels that solved it kept
-// no factors of its last corner, so that is factored again. The order of the rows does not matter.
+// no factors of its last corner, so that is factored again. Each leaf of L is still in the row
+// order of its own step, so the interchanges are applied to the vector on its way through L.
+//
+// Few systems come here, so the time is that of one block's waits for memory. A thread therefore
+// asks for a whole band of 32 columns at once.
 #include "kernels/stack.cuh"
 
 namespace towline::kernels {
@@ -28,8 +32,8 @@ class Review {
   static_assert(std::is_same_v<Real<T>, float>);
 
   struct Common {
-    T unknowns[widest_blocked];
-    T sums[32];
+    T values[widest_blocked];
+    int origins[widest_spread];  // of the corner's rows
     uint32_t words[widest_blocked / 32];
   };
 
@@ -40,14 +44,11 @@ class Review {
         order_(task.stack.order),
         known_(task.known),
         corner_{corner, leading_for(order_ - known_)},
-        lu_(known_ == 0 ? corner_
-                        : Square{&task.work(system, 0, 0),
-                                 static_cast<int>(task.work.column_stride / sizeof(T))}) {}
+        work_{&task.work(system, 0, 0), static_cast<int>(task.work.column_stride / sizeof(T))} {}
 
   // The estimated condition number, over that at which the single-matrix solver warns.
   __device__ float excess() const {
     const float norm = load();
-    align_leaves();
     factor_corner();
     const float update = largest_update();
     return excess_for(fmax(norm, update / 4) * std::numeric_limits<float>::epsilon());
@@ -56,6 +57,7 @@ class Review {
  private:
   struct Square {
     __device__ T& operator()(int row, int column) const { return data[row + column * leading]; }
+    __device__ Square from(int row, int column) const { return {&(*this)(row, column), leading}; }
 
     T* data;
     int leading;
@@ -65,7 +67,11 @@ class Review {
     int row;
   };
 
+  using Band = T[32];
+
   static __device__ int ours() { return threadIdx.x; }
+  static __device__ int lane() { return threadIdx.x % 32; }
+  static __device__ int our_top() { return threadIdx.x / 32 * 32; }
 
   static __device__ float modulus(T value) {
     return RealNumber<T> ? fabs(real_part(value)) : hypot(real_part(value), imaginary_part(value));
@@ -88,80 +94,78 @@ class Review {
     return {__uint_as_float(best | last), static_cast<int>(last - (best & last))};
   }
 
-  // Here a thread has a column. Gives the norm of a.
+  // Each thread gives a value for one place, and may read them all until the next call.
+  __device__ const T* share(T value, int place = ours()) const {
+    __syncthreads();
+    common_.values[place] = value;
+    __syncthreads();
+    return common_.values;
+  }
+
+  // Adds up each lane's values over the warps, for the warp of the band at `top`. Others get zero.
+  __device__ T sum_for_band(int top, T value) const {
+    const T* const sums = share(value);
+    T sum{};
+    if (our_top() != top) return sum;
+#pragma unroll 4
+    for (int k = lane(); k < blockDim.x; k += 32) sum = sum + sums[k];
+    return sum;
+  }
+
+  // The factors from this entry on.
+  __device__ Square factors_at(int row, int column) const {
+    return min(row, column) >= known_ ? corner_.from(row - known_, column - known_)
+                                      : work_.from(row, column);
+  }
+
+  // A bit for each of this thread's entries in a band.
+  __device__ uint32_t present_in(int top) const {
+    return ours() < order_ ? all_lanes >> max(top + 32 - order_, 0) : 0;
+  }
+
+  // Entries that are not wanted are zeros.
+  static __device__ void read(const T* next, int64_t stride, uint32_t wanted, Band& entries) {
+#pragma unroll
+    for (int j = 0; j < 32; ++j, next += stride) entries[j] = (wanted & 1U << j) != 0 ? *next : T{};
+  }
+
+  // Fills the corner, and gives the norm of a. Here a thread has a column.
   __device__ float load() const {
+    const Stacked<T>& a = task_.stack.a;
     float sum = 0;
-    for (int top = 0; top < order_ && ours() < order_; top += run) {
-      T entries[run];
+#pragma unroll 1
+    for (int top = 0; top < order_; top += 32) {
+      Band entries;
+      read(&a(system_, top, ours()), a.row_stride / int64_t{sizeof(T)}, present_in(top), entries);
 #pragma unroll
-      for (int i = 0; i < run; ++i) {
-        entries[i] = top + i < order_ ? task_.stack.a(system_, top + i, ours()) : T{};
-      }
+      for (int j = 0; j < 32; ++j) sum += modulus(entries[j]);
+      if (top < known_ || ours() < known_) continue;
+      if (known_ > 0) read(&work_(top, ours()), 1, present_in(top), entries);
 #pragma unroll
-      for (int i = 0; i < run; ++i) {
-        sum += modulus(entries[i]);
-        if (known_ == 0 && top + i < order_) corner_(top + i, ours()) = entries[i];
+      for (int j = 0; j < 32; ++j) {
+        if ((present_in(top) & 1U << j) != 0)
+          corner_(top - known_ + j, ours() - known_) = entries[j];
       }
     }
-    if (known_ > 0) for_corner([](T& shared, const T& global) { shared = global; });
     return peak_of(sum, ours() < order_).size;
-  }
-
-  template <class Body>
-  __device__ void for_corner(const Body& body) const {
-    const int size = order_ - known_;
-    for (int index = ours(); index < size * size; index += blockDim.x) {
-      const int row = index % size;
-      const int column = index / size;
-      body(corner_(row, column), lu_(known_ + row, known_ + column));
-    }
-  }
-
-  // Gives each leaf's moves to the columns on its left, which the solver had no need to.
-  __device__ void align_leaves() const {
-    const int lane = ours() % 32;
-    static_assert(Leaf::width_for(sizeof(T), 2) == 32);
-    for (int top = 32; top < known_; top += 32) {
-      const Moves moves =
-          moves_of_leaf(task_.moves, task_.stack.count, top / 32).of_system(system_);
-      const int source = moves.sources[lane];
-      const int destination = moves.destinations[lane];
-      for (int left = ours() / 32 * run; left < top; left += blockDim.x / 32 * run) {
-        T leaving[run];
-        T arriving[run];
-#pragma unroll
-        for (int j = 0; j < run; ++j) {
-          leaving[j] = lu_(top + lane, left + j);
-          arriving[j] = lu_(top + source, left + j);
-        }
-        __syncwarp();
-#pragma unroll
-        for (int j = 0; j < run; ++j) {
-          lu_(top + lane, left + j) = arriving[j];
-          if (destination >= 32) lu_(top + destination, left + j) = leaving[j];
-        }
-      }
-      __syncwarp();
-    }
   }
 
   __device__ void factor_corner() const {
     const int size = order_ - known_;
-    const auto swap = [](T& one, T& other) {
-      const T kept = one;
+    const auto swap = [](auto& one, auto& other) {
+      const auto kept = one;
       one = other;
       other = kept;
     };
+    if (ours() < size) common_.origins[ours()] = known_ + ours();
     for (int k = 0; k + 1 < size; ++k) {
       const bool waiting = ours() >= k && ours() < size;
       const int winner = peak_of(waiting ? magnitude(corner_(ours(), k)) : 0, waiting).row;
       if (ours() < size) swap(corner_(k, ours()), corner_(winner, ours()));
-      if (ours() < known_) swap(lu_(known_ + k, ours()), lu_(known_ + winner, ours()));
+      if (ours() == 0) swap(common_.origins[k], common_.origins[winner]);
       __syncthreads();
       if (waiting && ours() > k) subtract_pivot_row(k, size);
     }
-    __syncthreads();
-    if (known_ > 0) for_corner([](const T& shared, T& global) { global = shared; });
     __syncthreads();
   }
 
@@ -169,6 +173,7 @@ class Review {
     const T pivot = corner_(k, k);
     const T multiplier = Divisor<T>::of(pivot, size_key(pivot)).divide(corner_(ours(), k));
     corner_(ours(), k) = multiplier;
+#pragma unroll 1
     for (int left = k + 1; left < size; left += run) {
       T entries[run];
 #pragma unroll
@@ -183,90 +188,114 @@ class Review {
     }
   }
 
-  // The most that one step of elimination adds to a column. A warp weighs each column of L.
+  // The most that one step of elimination adds to a column.
   __device__ float largest_update() const {
-    for (int k = ours() / 32; k < order_; k += blockDim.x / 32) {
-      float weight = 0;
-#pragma unroll 4
-      for (int i = k + 1 + ours() % 32; i < order_; i += 32) weight += magnitude(lu_(i, k));
-      weight = sum_in_warp(weight);
-      if (ours() % 32 == 0) common_.unknowns[k] = T{1 + weight};
-    }
-    const int k = min(ours(), order_ - 1);
+    float weight = 1;
     float in_u = 0;
-#pragma unroll run
-    for (int j = 0; j < order_; ++j) in_u = fmax(in_u, j >= k ? largest_part(lu_(k, j)) : 0);
-    __syncthreads();
-    return peak_of(real_part(common_.unknowns[k]) * in_u, true).size;
+#pragma unroll 1
+    for (int top = 0; top < order_; top += 32) {
+      const Square factors = factors_at(ours(), top);
+      Band entries;
+      read(factors.data, factors.leading, present_in(top), entries);
+      float in_l[32];
+#pragma unroll
+      for (int j = 0; j < 32; ++j) {
+        in_u = fmax(in_u, top + j >= ours() ? largest_part(entries[j]) : 0);
+        in_l[j] = top + j < ours() ? magnitude(entries[j]) : 0;
+      }
+      weight += real_part(sum_for_band(top, T{one_sum_each(in_l)}));
+    }
+    return peak_of(weight * in_u, true).size;
   }
 
-  // With L or U, or with the adjoint of one. A warp finds its 32 unknowns alone, once what the
-  // earlier ones contribute has been taken off. Neighbouring lanes always read down a column.
-  __device__ T substitute(T value, bool upper, bool adjoint) const {
-    const int row = min(ours(), order_ - 1);
-    const auto entry = [&](int k) {
-      return conjugate_if(adjoint, adjoint ? lu_(k, row) : lu_(row, k));
-    };
-    const T pivot = upper ? entry(row) : T{1};
+  // The row that came to this thread's in the leaf at `top`, or in the corner.
+  __device__ int source_in(int top) const {
+    if (ours() < top || top == known_) {
+      return ours() < top || ours() >= order_ ? ours() : common_.origins[ours() - known_];
+    }
+    static_assert(Leaf::width_for(sizeof(T), 2) == 32);
+    const Moves moves = moves_of_leaf(task_.moves, task_.stack.count, top / 32).of_system(system_);
+    if (our_top() == top) return top + moves.sources[lane()];
+    const int destination = top + moves.destinations[lane()];
+    int source = ours();
+    for (uint32_t arrivals = __ballot_sync(all_lanes, destination / 32 * 32 == our_top());
+         arrivals != 0; arrivals &= arrivals - 1) {
+      const int k = __ffs(arrivals) - 1;
+      if (__shfl_sync(all_lanes, destination, k) == ours()) source = top + k;
+    }
+    return source;
+  }
+
+  // With L or U, or with the transpose of one. A warp finds its 32 unknowns alone, once what the
+  // earlier ones contribute has been taken off. Outside that square, lanes read down a column.
+  __device__ T substitute(T value, bool upper, bool transposed) const {
+    const T pivot = upper && ours() < order_ ? *factors_at(ours(), ours()).data : T{1};
     const auto divisor = Divisor<T>::of(pivot, size_key(pivot));
-    const bool forwards = upper == adjoint;
-    const auto subtract = [&](int top, const auto& unknown) {
-      for (int first = 0; first < 32; first += run) {
-        const auto index = [&](int j) { return top + (forwards ? first + j : 31 - first - j); };
-        const auto counts = [&](int k) { return k < order_ && (forwards ? k < row : k > row); };
-        T entries[run];
+    const bool forwards = upper == transposed;
+    const uint32_t earlier_lanes = forwards ? (1U << lane()) - 1 : ~1U << lane();
+#pragma unroll 1
+    for (int done = 0; done < order_; done += 32) {
+      const int top = forwards ? done : blockDim.x - 32 - done;
+      const bool solves = our_top() == top;
+      const bool beside = upper ? our_top() < top : our_top() > top;
+      const bool turned = solves && transposed;
+      const Square factors = turned ? factors_at(top, ours()) : factors_at(ours(), top);
+      const uint32_t in_triangle = solves ? earlier_lanes : beside ? all_lanes : 0;
+      Band entries;
+      read(factors.data, turned ? 1 : factors.leading, present_in(top) & in_triangle, entries);
+      const bool moves = !upper && top <= known_;
+      const int source = moves ? source_in(top) : 0;
+
+      if (moves && !transposed) value = share(value)[source];
+      if (transposed) value = value - sum_for_band(top, beside ? sum_terms(entries, value) : T{});
+      if (solves) value = solve_square(entries, divisor, value, forwards);
+      if (!transposed) {
+        const T* const unknowns = share(value) + top;
+        if (beside) {
 #pragma unroll
-        for (int j = 0; j < run; ++j) entries[j] = counts(index(j)) ? entry(index(j)) : T{};
-#pragma unroll
-        for (int j = 0; j < run; ++j) {
-          const T solved = unknown(index(j));
-          if (counts(index(j))) value = minus_product(value, entries[j], solved);
+          for (int j = 0; j < 32; ++j) value = minus_product(value, entries[j], unknowns[j]);
         }
       }
-    };
-    const int bands = blockDim.x / 32;
-    __syncthreads();
-    for (int step = 0; step < bands; ++step) {
-      const int top = 32 * (forwards ? step : bands - 1 - step);
-      if (adjoint) sum_earlier_terms(top, forwards ? 0 : top + 32, forwards ? top : order_);
-      if (ours() / 32 * 32 == top) {
-        if (adjoint) value = value + common_.sums[row - top];
-        subtract(top, [&](int k) { return from_lane(divisor.divide(value), k % 32); });
-        common_.unknowns[ours()] = divisor.divide(value);
-      }
-      __syncthreads();
-      const bool waiting = forwards ? ours() >= top + 32 : ours() < top;
-      if (!adjoint && waiting) subtract(top, [&](int k) { return common_.unknowns[k]; });
+      if (moves && transposed) value = share(value, source)[ours()];
     }
-    return common_.unknowns[row];
+    return value;
   }
 
-  // Minus the terms of the unknowns in [begin, end), in the adjoint's 32 equations from `top` on.
-  __device__ void sum_earlier_terms(int top, int begin, int end) const {
-    for (int k = top + ours() / 32; k < min(top + 32, order_); k += blockDim.x / 32) {
-      T sum{};
-#pragma unroll 4
-      for (int i = begin + ours() % 32; i < end; i += 32) {
-        sum = minus_product(sum, conjugate_if(true, lu_(i, k)), common_.unknowns[i]);
-      }
-      if constexpr (RealNumber<T>) {
-        sum = sum_in_warp(sum);
-      } else {
-        sum = {sum_in_warp(sum.re), sum_in_warp(sum.im)};
-      }
-      if (ours() % 32 == 0) common_.sums[k - top] = sum;
+  // A lane has the entries of its equation for the unknowns that come before its own.
+  static __device__ T solve_square(const Band& entries, Divisor<T> pivot, T value, bool forwards) {
+    const auto subtract = [&](int j) {
+      value = minus_product(value, entries[j], from_lane(pivot.divide(value), j));
+    };
+    if (forwards) {
+#pragma unroll
+      for (int j = 0; j < 31; ++j) subtract(j);
+    } else {
+#pragma unroll
+      for (int j = 31; j > 0; --j) subtract(j);
     }
-    __syncthreads();
+    return pivot.divide(value);
+  }
+
+  // What this warp's unknowns add to each of the transpose's equations. Spoils the entries.
+  static __device__ T sum_terms(Band& entries, T unknown) {
+#pragma unroll
+    for (int j = 0; j < 32; ++j) entries[j] = entries[j] * unknown;
+    return one_sum_each(entries);
   }
 
   // `unit` turns the norm of the inverse into the excess.
   __device__ float excess_for(float unit) const {
+    // The probe is laid out in the pivots' order, so that no pair of a's rows always meets two
+    // entries that nearly cancel.
     T value{stack_probe(ours())};
+    for (int top = known_; top >= 0; top -= 32) value = share(value, source_in(top))[ours()];
     float norm = 0;
+#pragma unroll 1
     for (int step = 0; step < most_review_steps; ++step) {
 #pragma unroll 1
       for (int pass = 0; pass < 4; ++pass) {
-        if (pass == 2) value = sign_of(value);
+        // Only moduli are wanted of the adjoint's solution, so its conjugate will do.
+        if (pass == 2) value = conjugate_if(true, sign_of(value));
         value = substitute(value, pass == 1 || pass == 2, pass >= 2);
       }
       const Peak peak = peak_of(modulus(value), ours() < order_);
@@ -285,12 +314,12 @@ class Review {
   int order_;
   int known_;
   Square corner_;
-  Square lu_;
+  Square work_;
 };
 
 template <class T>
-__global__ __launch_bounds__(widest_blocked,
-                             2) void review(const __grid_constant__ ReviewTask<T> task) {
+__global__ __launch_bounds__(widest_blocked, 2 / words_in<T>) void review(
+    const __grid_constant__ ReviewTask<T> task) {
   __shared__ typename Review<T>::Common common;
   extern __shared__ uint4 corner[];
   await_earlier_kernels();
