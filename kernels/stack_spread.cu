@@ -75,14 +75,20 @@ class Share {
       }
     }
     __syncthreads();
+  }
+
+  // The first and the last warp may have the probe, so the two between them look at U.
+  __device__ void measure_factors() const {
     if (!checked) return;
+    if (!RealNumber<T>) lift(common_.bits.weight, leading_bits(Real<T>{1 + sum_in_warp(weight_)}));
+    if (warp() == 0 || warp() == warps - 1) return;
+    const auto first = static_cast<int>(common_.upper_row(first_) - common_.upper) + first_;
     uint32_t in_u = 0;
-    const T* const end = common_.upper_row(N - 1) + N;
-    for (const T* u = common_.upper_row(first_) + first_ + threadIdx.x; u < end; u += threads) {
-      in_u = max(in_u, leading_bits(*u));
+#pragma unroll 4
+    for (int k = first + threadIdx.x - 32; k < N * (N + 1) / 2; k += threads - 64) {
+      in_u = max(in_u, leading_bits(common_.upper[k]));
     }
     lift(common_.bits.u, in_u);
-    if (!RealNumber<T>) lift(common_.bits.weight, leading_bits(Real<T>{1 + sum_in_warp(weight_)}));
   }
 
   // From here on the rows are in U's order. The first warp also has the pivots.
@@ -123,12 +129,12 @@ class Share {
   }
 
  private:
-  static __device__ int warp() { return threadIdx.x / 32; }
+  __device__ int warp() const { return warp_; }
   static __device__ int row(int r) { return 32 * r + threadIdx.x % 32; }
-  static __device__ int column(int c) { return warps * c + warp(); }
+  __device__ int column(int c) const { return warps * c + warp(); }
   // The first warp has zeros if there is none.
   __device__ bool has_side() const { return warp() < max(task_.sides, 1) || has_probe(); }
-  static __device__ bool has_probe() { return checked && warp() == (paired ? 0 : warps - 1); }
+  __device__ bool has_probe() const { return checked && warp() == (paired ? 0 : warps - 1); }
   __device__ T& probe(int r) {
     if constexpr (paired) {
       return sides_[r].probe;
@@ -137,7 +143,7 @@ class Share {
     }
   }
   // An unknown as it is used, which differs where the probe stands in for a side.
-  static __device__ T as_used(T value) {
+  __device__ T as_used(T value) const {
     return Where == Probe::in_last_warp ? nudged(value, has_probe() ? 1 : 0) : value;
   }
 
@@ -189,13 +195,17 @@ class Share {
     for (int last = rows_each - 1; last >= 0; --last) {
 #pragma unroll 4
       for (int k = 32 * last + 31; k >= max(32 * last, first_); --k) {
+        // Every lane reads, even outside U, so that no branch comes between the unknowns.
+        T above[rows_each];
+#pragma unroll
+        for (int r = 0; r <= last; ++r) above[r] = common_.upper_row(row(r))[k];
         Sides unknown = divided(last);
-        unknown.side = from_lane(unknown.side, k % 32);
-        if constexpr (Probed) unknown.probe = from_lane(unknown.probe, k % 32);
+        unknown.side = from_lane(unknown.side, k - 32 * last);
+        if constexpr (Probed) unknown.probe = from_lane(unknown.probe, k - 32 * last);
 #pragma unroll
         for (int r = 0; r <= last; ++r) {
-          if (row(r) < first_ || row(r) >= k) continue;
-          const T u = common_.upper_row(row(r))[k];
+          if (r == last && row(r) >= k) continue;
+          const T u = above[r];
           sides_[r].side = minus_product(sides_[r].side, u, unknown.side);
           if constexpr (Probed) sides_[r].probe = minus_product(sides_[r].probe, u, unknown.probe);
         }
@@ -267,7 +277,7 @@ class Share {
     if (checked && !RealNumber<T>) weight_ = fmax(weight_, static_cast<float>(ours));
   }
 
-  // Rows that U already has are updated too, and never read again.
+  // Rows and columns that are finished are updated too, and never read again.
   __device__ void subtract_pivot_row(int k, int first_live) {
     const int winner = common_.winners[k % 2];
     T* const u = common_.upper_row(k) + warp();
@@ -286,26 +296,26 @@ class Share {
       }
     }
     __syncwarp();
+    const Sides known = sides;
 #pragma unroll
     for (int c = first_live; c < columns_each; ++c) {
-      if (!is_live(c)) continue;
       const T above = u[warps * c];
 #pragma unroll
       for (int r = 0; r < rows_each; ++r) {
         entries_[r][c] = minus_product(entries_[r][c], multipliers[r], above);
       }
     }
-    if (!has_side()) return;
+    if (!paired && !has_side()) return;
 #pragma unroll
     for (int r = 0; r < rows_each; ++r) {
-      sides_[r].side = minus_product(sides_[r].side, multipliers[r], as_used(sides.side));
+      sides_[r].side = minus_product(sides_[r].side, multipliers[r], as_used(known.side));
     }
     if constexpr (paired) {
       // Only the first warp's probe is used, but in a real type it costs less than the test.
       if (!RealNumber<T> && warp() > 0) return;
 #pragma unroll
       for (int r = 0; r < rows_each; ++r) {
-        sides_[r].probe = minus_product(sides_[r].probe, multipliers[r], nudged(sides.probe));
+        sides_[r].probe = minus_product(sides_[r].probe, multipliers[r], nudged(known.probe));
       }
     }
   }
@@ -314,6 +324,8 @@ class Share {
   Common& common_;
   ExtremeBits* wholes_;
   int first_;
+  // The shuffle shows the compiler that all lanes agree, which makes branches on it cheap.
+  int warp_ = __shfl_sync(all_lanes, threadIdx.x / 32, 0);
   T entries_[rows_each][columns_each];
   Sides sides_[rows_each];
   bool waiting_[rows_each];
@@ -330,6 +342,7 @@ __global__ __launch_bounds__(threads, (blocks_at_once<T, Where>)) void spread(
   await_earlier_kernels();
   Share<T, Where> share(task, common, wholes);
   share.eliminate();
+  share.measure_factors();
   share.substitute();
   share.deliver();
 }
