@@ -54,16 +54,17 @@ __global__ void move_rows(Columns<T> a, int count, Moves moves) {
   }
 }
 
-// A warp for each column, and a lane for each of the leaf's rows.
-template <class T, bool Probed>
+// A warp for `Each` columns on the same side of the leaf, and a lane for each of the leaf's rows.
+template <class T, int Each, bool Probed>
 __global__ __launch_bounds__(swap_threads) void spread(Columns<T> a, int64_t stride, int left,
                                                        int width, Moves moves) {
   await_earlier_kernels();
   a.data += blockIdx.y * stride;
   moves = moves.of_system(blockIdx.y);
   const int lane = threadIdx.x % 32;
-  const int other = (blockIdx.x * swap_threads + threadIdx.x) / 32;
-  if (other >= a.columns - width) return;
+  const int other = (blockIdx.x * swap_threads + threadIdx.x) / 32 * Each;
+  const int remaining = a.columns - width - other;
+  if (remaining <= 0) return;
   const bool on_right = other >= left;
   const bool used = lane < width;
   const int source = used ? moves.sources[lane] : 0;
@@ -73,20 +74,35 @@ __global__ __launch_bounds__(swap_threads) void spread(Columns<T> a, int64_t str
   const T* next = &a(lane, left);
 #pragma unroll
   for (int k = 0; k < Leaf::widest - 1; ++k, next += a.leading) l[k] = k < length ? *next : T{};
-  T* const column = &a(0, on_right ? other + width : other);
-  const T leaving = used ? column[lane] : T{};
-  T value = used ? column[source] : T{};
+  const int first = on_right ? other + width : other;
+  T leaving[Each];
+  T values[Each];
+#pragma unroll
+  for (int j = 0; j < Each; ++j) {
+    leaving[j] = used && j < remaining ? a(lane, first + j) : T{};
+    values[j] = used && j < remaining ? a(source, first + j) : T{};
+  }
   __syncwarp();
-  if (destination >= width) column[destination] = leaving;
-  const Real<T> nudge = other + width + 1 == a.columns ? 1 : 0;
-  const auto settled = [&](T unknown) { return Probed ? nudged(unknown, nudge) : unknown; };
+#pragma unroll
+  for (int j = 0; j < Each; ++j) {
+    if (destination >= width && j < remaining) a(destination, first + j) = leaving[j];
+  }
+  const auto settled = [&](T unknown, int j) {
+    return Probed ? nudged(unknown, j + 1 == remaining ? 1 : 0) : unknown;
+  };
 #pragma unroll
   for (int k = 0; k < Leaf::widest - 1; ++k) {
     if (!on_right || k + 1 >= width) break;
-    const T solved = settled(from_lane(value, k));
-    if (lane > k) value = minus_product(value, l[k], solved);
+#pragma unroll
+    for (int j = 0; j < Each; ++j) {
+      const T solved = settled(from_lane(values[j], k), j);
+      if (lane > k) values[j] = minus_product(values[j], l[k], solved);
+    }
   }
-  if (used) column[lane] = settled(value);
+#pragma unroll
+  for (int j = 0; j < Each; ++j) {
+    if (used && j < remaining) a(lane, first + j) = settled(values[j], j);
+  }
 }
 
 }  // namespace
@@ -105,10 +121,18 @@ void swap_rows(const Stream& stream, Matrix a, const int32_t* pivots, int first,
 
 void spread_leaves(const Stream& stream, Stack a, int64_t left, int64_t width, Moves moves,
                    bool probed) {
-  const dim3 blocks(blocks_for(a.first.columns - width, swap_threads / 32), to_int(a.count));
+  // A stack has work enough to let a warp use its triangle several times. One panel waits for the
+  // slowest warp.
+  constexpr int several = 4;
+  const bool stacked = left == 0 && (probed || a.count > 1);
+  const int in_block = swap_threads / 32 * (stacked ? several : 1);
+  const dim3 blocks(blocks_for(a.first.columns - width, in_block), to_int(a.count));
   dispatch<Complex>(a.first.type, [&]<class T>(T) {
-    launch(stream, probed ? spread<T, true> : spread<T, false>, {blocks, swap_threads},
-           Columns<T>(a.first), a.stride / int64_t{sizeof(T)}, to_int(left), to_int(width), moves);
+    const auto kernel = !stacked ? spread<T, 1, false>
+                        : probed ? spread<T, several, true>
+                                 : spread<T, several, false>;
+    launch(stream, kernel, {blocks, swap_threads}, Columns<T>(a.first),
+           a.stride / int64_t{sizeof(T)}, to_int(left), to_int(width), moves);
   });
 }
 
