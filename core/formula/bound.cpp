@@ -24,13 +24,11 @@ int common_rank(const Program& program, std::span<const Argument> arguments, con
   return rank;
 }
 
-Array lined_up(const Argument& argument, int rank) {
-  Array array = argument;
-  for (; argument.first_axes && array.rank > 0 && array.rank < rank; ++array.rank) {
+void line_up_first_axes(Array& array, int rank) {
+  for (; array.rank > 0 && array.rank < rank; ++array.rank) {
     array.shape[array.rank] = 1;
     array.strides[array.rank] = 0;
   }
-  return array;
 }
 
 // Each one that comes with true must have the whole shape that they all broadcast to.
@@ -73,13 +71,14 @@ Bound Bound::of(Program program, std::span<const Argument> arguments, const Arra
   for (Slot& slot : bound.program.slots) {
     if (slot.role == Role::index) continue;
     const bool is_result = slot.source == Slot::result;
-    const Array array = is_result
-                            ? (result != nullptr ? *result : Array{})
-                            : lined_up(arguments[slot.source], slot.role == Role::table ? 0 : rank);
-    slot.source = static_cast<int>(bound.arrays.size());
-    bound.arrays.push_back(array);
+    static constexpr Array absent;
+    const Array* const given = is_result ? result : &arguments[slot.source];
+    Array& array = bound.arrays.emplace_back(given != nullptr ? *given : absent);
+    if (!is_result && slot.role != Role::table && arguments[slot.source].first_axes)
+      line_up_first_axes(array, rank);
+    slot.source = static_cast<int>(bound.arrays.size()) - 1;
     if (slot.role == Role::table || (is_result && result == nullptr)) continue;
-    sized.emplace_back(&bound.arrays.back(), slot.role == Role::write);
+    sized.emplace_back(&array, slot.role == Role::write);
   }
   for (const Argument& argument : arguments) {
     if (argument.shape_only && bound.program.has(Role::index)) sized.emplace_back(&argument, true);

@@ -42,8 +42,6 @@ Sort sort_given(Gives gives, Sort from) {
 Builder::Builder(const Source& source) : source_(source) {
   constexpr size_t usual_steps = 32;
   program_.steps.reserve(usual_steps);
-  axes_.reserve(usual_steps);
-  depths_.reserve(usual_steps);
   program_.slots.reserve(usual_steps / 4);
 }
 
@@ -52,10 +50,12 @@ Value Builder::emit(const Step& step) {
     refuse(TOW_ERROR_COMPILE, text("the formula has more than ", most_steps,
                                    " operations and numbers; split it into several"));
   }
-  int depth = 0;
-  for (const int operand : step.inputs()) depth = std::max(depth, depths_[operand]);
-  depths_.push_back(depth + (step.op == Op::sum ? 1 : 0));
-  axes_.push_back(program_.axes_of(step, axes_));
+  if (!program_.ranges.empty()) {
+    int depth = 0;
+    for (const int operand : step.inputs()) depth = std::max(depth, depths_[operand]);
+    depths_.push_back(depth + (step.op == Op::sum ? 1 : 0));
+    axes_.push_back(program_.axes_of(step, axes_));
+  }
   program_.steps.push_back(step);
   return {static_cast<int>(program_.steps.size() - 1), step.sort};
 }
@@ -218,6 +218,8 @@ Value Builder::range(const Value& first, const Value& end, int beyond) {
   if (beyond != 0) to = apply(Op::add, to, Weak::integer(beyond));
   program_.ranges.push_back({bit});
   axis_names_.emplace_back();
+  axes_.resize(program_.steps.size());
+  depths_.resize(program_.steps.size());
   return emit({Op::axis, Sort::int64, Sort::int64, {from.step, to.step}, bit});
 }
 
@@ -268,7 +270,7 @@ Value Builder::sum(const Value& term, std::vector<Value> axes) {
 }
 
 void Builder::require_no_axes(std::string_view output, const Value& value) const {
-  if (value.is_weak() || axes_[value.step] == 0) return;
+  if (value.is_weak() || axes_.empty() || axes_[value.step] == 0) return;
   const int bit = std::bit_width(axes_[value.step]) - 1;
   refuse(TOW_ERROR_COMPILE,
          text(output, " still depends on ", describe_axis(bit), "; remove it with ",

@@ -71,6 +71,7 @@ class Builder {
   const Source& source_;
   Token blamed_;
   Program program_;
+  // These two are empty until there is a range.
   std::vector<uint64_t> axes_;  // of each step
   std::vector<int> depths_;     // the longest chain of sums behind each step
   std::vector<std::string_view> axis_names_;

@@ -109,6 +109,7 @@ bool same_but_for_case(std::string_view a, std::string_view b) {
 }
 
 bool same_but_for_form(std::string_view a, std::string_view b) {
+  if (!a.empty() && !b.empty() && is_ascii(a[0]) && is_ascii(b[0]) && a[0] != b[0]) return false;
   return same_once_folded<in_first_form>(a, b);
 }
 

@@ -27,25 +27,25 @@ uint64_t Program::axes_of(const Step& step, std::span<const uint64_t> earlier) c
 }
 
 void Program::prune() {
-  std::vector<bool> live(steps.size());
+  // The new place of each step and then of each slot. A step that is kept is first marked with 0.
+  std::vector<int> places(steps.size() + slots.size(), -1);
+  const std::span new_step = std::span(places).first(steps.size());
+  const std::span new_slot = std::span(places).last(slots.size());
   for (const Slot& slot : slots) {
-    if (slot.is_stored()) live[slot.step] = true;
+    if (slot.is_stored()) new_step[slot.step] = 0;
   }
-  for (size_t index = live.size(); index-- > 0;) {
-    if (!live[index]) continue;
-    for (const int operand : steps[index].inputs()) live[operand] = true;
+  for (size_t index = steps.size(); index-- > 0;) {
+    if (new_step[index] < 0) continue;
+    for (const int operand : steps[index].inputs()) new_step[operand] = 0;
   }
-  const std::vector<Step> old_steps = std::exchange(steps, {});
   const std::vector<Slot> old_slots = std::exchange(slots, {});
   const std::vector<Number> old_numbers = std::exchange(numbers, {});
-  steps.reserve(old_steps.size());
   slots.reserve(old_slots.size());
   numbers.reserve(old_numbers.size());
-  std::vector<int> new_step(live.size());
-  std::vector<int> new_slot(old_slots.size(), -1);
-  for (size_t index = 0; index < live.size(); ++index) {
-    if (!live[index]) continue;
-    Step step = old_steps[index];
+  int kept = 0;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    if (new_step[index] < 0) continue;
+    Step step = steps[index];
     if (step.op == Op::load || step.op == Op::fetch) {
       int& slot = step.op == Op::load ? step.operands[0] : step.detail;
       if (new_slot[slot] < 0) {
@@ -58,9 +58,10 @@ void Program::prune() {
       step.operands[0] = static_cast<int>(numbers.size() - 1);
     }
     for (size_t k = 0; k < step.inputs().size(); ++k) step.operands[k] = new_step[step.operands[k]];
-    new_step[index] = static_cast<int>(steps.size());
-    steps.push_back(step);
+    new_step[index] = kept;
+    steps[kept++] = step;
   }
+  steps.resize(kept);
   for (Slot slot : old_slots) {
     if (!slot.is_stored()) continue;
     slot.step = new_step[slot.step];

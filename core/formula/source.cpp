@@ -143,6 +143,7 @@ size_t Source::past_continuation() const {
 void Source::skip_space() {
   joined_ = false;
   while (at(place_) == ' ') ++place_;
+  if (place_ == text_.size()) return;
   if (const char c = at(place_); is_ascii(c) && c > '&' && c != '.' && c != '\\') return;
   while (true) {
     while (const size_t length = space_length(from(place_))) place_ += length;

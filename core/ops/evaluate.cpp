@@ -76,8 +76,8 @@ bool Evaluation::needs_copy(const Job& job, const Slot& slot) const {
 
 // Points the tracks of pinned arrays at where kernels find them, and tells which others are left.
 std::vector<bool> Evaluation::map_host_arrays(Job& job, const Bound& bound, Sweep& sweep) const {
-  std::vector<bool> staged(sweep.tracks.size());
-  for (size_t place = 0; place < staged.size() && !job.on_cpu(); ++place) {
+  std::vector<bool> staged(job.on_cpu() ? 0 : sweep.tracks.size());
+  for (size_t place = 0; place < staged.size(); ++place) {
     const Slot& slot = bound.program.slots[place];
     if (slot.role == Role::index || bound.array(slot).gpu != on_host) continue;
     const Type type = slot.type;
@@ -199,18 +199,18 @@ tow_status tow_evaluate_describe(const char* formula, int32_t count, const tow_n
   return guarded_call("evaluate", Reported::no, options, [&](Call& call) {
     tow_array& described = required(result, "result");
     const std::vector<Argument> arguments = read_names(names, count);
-    const Program program =
-        formula::parse(read_formula(formula), arguments, nullptr, call.index_base);
-    const Bound bound = Bound::of(program, arguments, nullptr, call.index_base);
+    Program program = formula::parse(read_formula(formula), arguments, nullptr, call.index_base);
+    const std::vector<Slot> slots = program.slots;  // binding gives them other sources
+    const Bound bound = Bound::of(std::move(program), arguments, nullptr, call.index_base);
     described = {};
     if (written != nullptr) std::fill_n(written, count, 0);
-    for (const Slot& slot : program.slots) {
+    for (const Slot& slot : slots) {
       if (slot.role != Role::write) continue;
       if (slot.source == Slot::result) {
         described = write_array(Array::contiguous(nullptr, slot.type, bound.shape.rank,
                                                   bound.shape.shape.data(), order_among(bound)),
                                 TOW_MEMORY_AUTO);
-        if (program.result_is_logical) described.flags = TOW_ARRAY_LOGICAL;
+        if (bound.program.result_is_logical) described.flags = TOW_ARRAY_LOGICAL;
       } else if (written != nullptr) {
         written[slot.source] = 1;
       }

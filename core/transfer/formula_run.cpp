@@ -143,7 +143,8 @@ void FormulaRun::run(const Code* code, const Program& program, const Sweep& swee
   for (int64_t index = 0; index < pieces; ++index) {
     if (index % pieces_between_checks == pieces_between_checks - 1) check();
     Queue& queue = job_.queue();
-    const Sweep piece = pieces == 1 ? sweep : sweep.piece(length, index);
+    const Sweep part = pieces == 1 ? Sweep{} : sweep.piece(length, index);
+    const Sweep& piece = pieces == 1 ? sweep : part;
     queue.evaluate(code, program, piece);
     if (total_ > 0 && pieces > 1) job_.keep_pace(queue, fraction_after(0));
     done_ += program.cost() * static_cast<double>(piece.count());

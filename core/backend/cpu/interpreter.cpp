@@ -21,9 +21,7 @@ using formula::math::Int64;
 using formula::math::Z;
 
 // Holds a block of the widest type. The extra line spreads registers over the cache's sets.
-struct alignas(64) Register {
-  std::array<std::byte, block_length * 16 + 64> bytes;
-};
+constexpr size_t register_bytes = block_length * 16 + 64;
 
 template <class Body>
 void with_size(int64_t size, const Body& body) {
@@ -109,7 +107,7 @@ class alignas(64) Interpreter {
   void each_run(const Track& track, const Body& body) const;
   int64_t position(const Track& track, const Axes& at) const;
   void advance(Axes& at, int64_t count) const;
-  std::byte* home(int index) const { return registers_[all_[index].home].bytes.data(); }
+  std::byte* home(int index) const { return registers_ + all_[index].home * register_bytes; }
   bool is_direct(size_t slot) const { return one_run_ && plan_.in_place[slot]; }
 
   void set_uniform(int index, const void* value);
@@ -132,7 +130,8 @@ class alignas(64) Interpreter {
   const Sweep& sweep_;
   const Plan& plan_;
   const Instruction* all_;
-  std::unique_ptr<Register[]> registers_;
+  std::unique_ptr<std::byte[]> memory_;  // an aligned allocation would take much longer
+  std::byte* registers_;
   static constexpr size_t margin = 64 / sizeof(Values);
   std::vector<Values> padded_values_;
   Values* values_;
@@ -148,7 +147,8 @@ Interpreter::Interpreter(const Program& program, const Sweep& sweep, const Plan&
       sweep_(sweep),
       plan_(plan),
       all_(plan.instructions.data()),
-      registers_(std::make_unique_for_overwrite<Register[]>(plan.registers)),
+      memory_(std::make_unique_for_overwrite<std::byte[]>(plan.registers * register_bytes + 64)),
+      registers_(memory_.get() + -reinterpret_cast<uintptr_t>(memory_.get()) % 64),
       padded_values_(plan.instructions.size() + 2 * margin),
       values_(&padded_values_[margin]),
       packings_(plan.deepest) {
@@ -421,6 +421,7 @@ void Interpreter::run_block() {
   }
   for (size_t index = 0; index < program_.slots.size(); ++index) {
     const Slot& slot = program_.slots[index];
+    if (!slot.is_stored()) continue;
     const Track& track = sweep_.tracks[index];
     const Values& values = values_[slot.step];
     if (slot.role == Slot::Role::findings) report(values, track);
@@ -459,11 +460,12 @@ void interpret(const Program& program, const Sweep& sweep, int threads) {
                                     << 18;  // a huge page of doubles, which one thread then faults
   const Plan plan(program, sweep);
   const int64_t count = sweep.count();
-  const double work = program.cost() * static_cast<double>(count);
+  const double cost = program.cost();
+  const double work = cost * static_cast<double>(count);
   if (work < nanoseconds_worth_sharing) threads = 1;
   threads = static_cast<int>(std::clamp<double>(work / nanoseconds_worth_a_thread, 1, threads));
   // Elements that take long are shared out even if they are few.
-  const int64_t unit = program.cost() > nanoseconds_worth_a_thread ? 16 : block_length;
+  const int64_t unit = cost > nanoseconds_worth_a_thread ? 16 : block_length;
   const int64_t shares = (program.has(Op::loop) ? 16 : 4) * int64_t{threads};
   const int64_t share = std::min(
       round_up(std::max(divide_up(count, shares), std::min<int64_t>(count / threads, block_length)),

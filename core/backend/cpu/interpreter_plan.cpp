@@ -45,10 +45,8 @@ Instruction instruction_for(const Step& step, const std::vector<Instruction>& ea
   return it;
 }
 
-// Takes a product that has one use into the sum or difference that uses it. Gives those it took.
-std::vector<bool> fuse(const Program& program, std::vector<Instruction>& all) {
-  std::vector<bool> taken(all.size());
-  if (!program.relaxed) return taken;
+// Takes a product that has one use into the sum or difference that uses it.
+void fuse(const Program& program, std::vector<Instruction>& all) {
   std::vector<int> uses(all.size());
   for (const Step& step : program.steps) {
     for (const int operand : step.inputs()) ++uses[operand];
@@ -74,17 +72,16 @@ std::vector<bool> fuse(const Program& program, std::vector<Instruction>& all) {
       it.operands = 3;
       it.scalar_loops = loops;
       it.loop = loops->front();
-      taken[place] = true;
+      all[place].fused = true;
       break;
     }
   }
-  return taken;
 }
 
 // Puts each instruction in its block, with those that pass its operands in.
 class Nester {
  public:
-  explicit Nester(Plan& plan) : plan_(plan), levels_(plan.instructions.size()) {}
+  explicit Nester(Plan& plan) : plan_(plan) {}
 
   void add(int index) {
     const Op op = all()[index].step.op;
@@ -100,7 +97,7 @@ class Nester {
     } else {
       list(open_.size()).push_back(index);
     }
-    levels_[index] = packing_.size();
+    all()[index].level = packing_.size();
   }
 
  private:
@@ -132,7 +129,7 @@ class Nester {
 
   // The value as it is within so many blocks that pack.
   int within(int value, size_t level) {
-    if (all()[value].constant || levels_[value] >= level) return value;
+    if (all()[value].constant || all()[value].level >= level) return value;
     const size_t depth = packing_[level - 1];
     std::map<int, int>& passed = open_[depth - 1].passed;
     if (const auto found = passed.find(value); found != passed.end()) return found->second;
@@ -145,7 +142,6 @@ class Nester {
   }
 
   Plan& plan_;
-  std::vector<size_t> levels_;
   std::vector<Open> open_;
   std::vector<size_t> packing_;  // the depths of the open blocks that pack
 };
@@ -154,7 +150,6 @@ class Nester {
 class Allocator {
  public:
   explicit Allocator(Plan& plan) : plan_(plan), uses_(plan.instructions.size()) {
-    spare_.reserve(uses_.size());
     find_last_users(plan.outermost);
     for (int value = 0; value < std::ssize(uses_); ++value) {
       const Instruction& it = plan.instructions[value];
@@ -172,6 +167,7 @@ class Allocator {
     // The values whose last user it is are a linked list.
     int first_ending = -1;
     int next_ending = -1;
+    int next_spare = -1;
   };
 
   void find_last_users(const std::vector<int>& block) {
@@ -193,12 +189,11 @@ class Allocator {
   void allocate(const std::vector<int>& block) {
     for (const int index : block) {
       Instruction& it = plan_.instructions[index];
-      if (spare_.empty()) spare_.push_back(plan_.registers++);
-      it.home = spare_.back();
-      spare_.pop_back();
+      it.home = spare_ < 0 ? plan_.registers++ : plan_.instructions[spare_].home;
+      if (spare_ >= 0) spare_ = uses_[spare_].next_spare;
       for (const std::vector<int>& inner : it.blocks) allocate(inner);
       for (int value = uses_[index].first_ending; value >= 0; value = uses_[value].next_ending) {
-        spare_.push_back(plan_.instructions[value].home);
+        uses_[value].next_spare = std::exchange(spare_, value);
       }
     }
   }
@@ -206,7 +201,7 @@ class Allocator {
   Plan& plan_;
   std::vector<Use> uses_;
   std::vector<int> open_;
-  std::vector<int> spare_;
+  int spare_ = -1;  // the values whose registers are free again are a linked list too
   int place_ = 0;
 };
 
@@ -215,6 +210,7 @@ class Allocator {
 Plan::Plan(const Program& program, const Sweep& sweep) {
   instructions.reserve(program.steps.size());
   outermost.reserve(program.steps.size());
+  in_place.reserve(program.slots.size());
   for (const Step& step : program.steps)
     instructions.push_back(instruction_for(step, instructions));
   for (size_t index = 0; index < program.slots.size(); ++index) {
@@ -225,10 +221,10 @@ Plan::Plan(const Program& program, const Sweep& sweep) {
     in_place.push_back(slot.role != Slot::Role::index && track.strides[0] == size_of(slot.type) &&
                        track.is_aligned(wide ? Type::int64 : Type::int32));
   }
-  const std::vector<bool> taken = fuse(program, instructions);
+  if (program.relaxed) fuse(program, instructions);
   Nester nester(*this);
-  for (int index = 0; index < std::ssize(taken); ++index) {
-    if (!taken[index]) nester.add(index);
+  for (int index = 0; index < std::ssize(program.steps); ++index) {
+    if (!instructions[index].fused) nester.add(index);
   }
   const Allocator allocator(*this);
 }

@@ -22,6 +22,8 @@ struct Instruction {
   bool constant = false;  // the same for all elements, so that a thread works it out once
   bool stored = false;
   bool packs = false;
+  bool fused = false;                        // into its user, so that it never runs
+  size_t level = 0;                          // how many blocks that pack it is within
   std::array<std::vector<int>, 2> blocks{};  // a loop's body, or a branch's arms
 };
 
@@ -31,7 +33,7 @@ struct Plan {
   std::vector<Instruction> instructions;
   std::vector<int> constants;
   std::vector<int> outermost;
-  std::vector<bool> in_place;  // for each slot: whether a loop can use a run as it lies
+  std::vector<uint8_t> in_place;  // for each slot: whether a loop can use a run as it lies
   int registers = 0;
   int deepest = 0;  // of the blocks that pack
   int length = block_length;
