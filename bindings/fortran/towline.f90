@@ -2,6 +2,8 @@
 ! link with -ltowline. Programs `use towline`.
 include "towline_c.f90"
 include "towline_core.f90"
+include "towline_devices.f90"
+include "towline_memory.f90"
 include "towline_views.f90"
 include "towline_solving.f90"
 include "towline_operations.f90"
@@ -17,6 +19,7 @@ module towline_float32
   use, intrinsic :: iso_c_binding, only: wp => c_float
   use towline_c, only: dtype => tow_float32
   use towline_core
+  use towline_memory
   use towline_solving, only: tow_factor, tow_factorization, tow_slogdet, tow_solve
   use towline_views
   implicit real(wp) (a-z)
@@ -27,6 +30,7 @@ module towline_float64
   use, intrinsic :: iso_c_binding, only: wp => c_double
   use towline_c, only: dtype => tow_float64
   use towline_core
+  use towline_memory
   use towline_solving, only: tow_factor, tow_factorization, tow_slogdet, tow_solve
   use towline_views
   implicit real(wp) (a-z)
@@ -37,6 +41,7 @@ module towline_complex64
   use, intrinsic :: iso_c_binding, only: wp => c_float_complex
   use towline_c, only: dtype => tow_complex64
   use towline_core
+  use towline_memory
   use towline_solving, only: tow_factor, tow_factorization, tow_slogdet, tow_solve
   use towline_views
   implicit complex(wp) (a-z)
@@ -47,6 +52,7 @@ module towline_complex128
   use, intrinsic :: iso_c_binding, only: wp => c_double_complex
   use towline_c, only: dtype => tow_complex128
   use towline_core
+  use towline_memory
   use towline_solving, only: tow_factor, tow_factorization, tow_slogdet, tow_solve
   use towline_views
   implicit complex(wp) (a-z)
@@ -61,11 +67,10 @@ module towline
     tow_error_device, tow_error_device_lost, tow_error_cancelled, tow_error_unsupported, &
     tow_error_internal, tow_error_compile, tow_warning_singular, tow_warning_doubtful, &
     tow_error_not_positive_definite, tow_error_no_convergence, tow_int32, tow_int64
-  use towline_core, only: tow_context, tow_context_info, tow_device_info, tow_progress, &
-    tow_report, tow_release, tow_allocate, tow_free, tow_copy, tow_matrix, tow_vector, &
-    tow_release_memory, tow_context_create, tow_context_describe, tow_context_set_default, &
-    tow_device_count, tow_devices, tow_last_report, tow_system_info, tow_version, &
-    tow_add_library_folder, tow_memory_kind
+  use towline_core, only: tow_context, tow_progress, tow_report, tow_last_report, tow_matrix, &
+    tow_vector
+  use towline_devices
+  use towline_memory, only: tow_allocate, tow_free, tow_copy, tow_memory_kind, tow_release_memory
   use towline_solving
   use towline_operations
   use towline_float32

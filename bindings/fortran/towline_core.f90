@@ -1,4 +1,4 @@
-! Statuses, options, views, memory and contexts. Private to the towline module.
+! What every call shares: statuses, options and views. Private to the towline module.
 !
 ! No procedure here calls a function of deferred length: gfortran keeps that length in a static
 ! variable, which threads would share.
@@ -25,19 +25,6 @@ module towline_core
     integer :: failed_pivot = 0
   end type tow_report
 
-  type :: tow_context_info
-    character(len=256) :: device = ""
-    integer :: threads = 0
-    integer(c_int64_t) :: memory_limit = 0, memory_in_use = 0, memory_kept = 0
-  end type tow_context_info
-
-  type :: tow_device_info
-    character(len=64) :: device = ""
-    character(len=256) :: name = ""
-    integer :: multiprocessors = 0, capability_major = 0, capability_minor = 0
-    integer(c_int64_t) :: memory = 0
-  end type tow_device_info
-
   abstract interface
     subroutine tow_progress(fraction, cancel)
       import :: c_double
@@ -56,19 +43,6 @@ module towline_core
     type(tow_array) :: status = tow_array()
     character(len=:), allocatable :: refusal  ! allocated if the call must not be made
   end type request
-
-  interface tow_release
-    module procedure release_context
-  end interface tow_release
-  interface tow_allocate
-    module procedure allocate_array
-  end interface tow_allocate
-  interface tow_free
-    module procedure free_array
-  end interface tow_free
-  interface tow_copy
-    module procedure copy_arrays
-  end interface tow_copy
 
 contains
 
@@ -292,123 +266,7 @@ contains
     sides = stack_first(array, axes_of_sides(b, rank))
   end function sides
 
-  ! ---- Memory ----
-
-  ! Leaves the array's address null after an error.
-  subroutine allocate_in(self, memory, dtype, shape, array, stat, errmsg)
-    type(request), target, intent(in) :: self
-    integer(c_int32_t), intent(in) :: memory, dtype
-    integer, intent(in) :: shape(:)
-    type(tow_array), intent(out) :: array
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(c_ptr) :: buffer
-    integer(c_int32_t) :: status
-    if (refused(self, "allocate", stat, errmsg)) return
-    status = c_tow_allocate(self%context, dtype, size(shape, kind=c_int32_t), &
-      int(shape, c_int64_t), tow_column_major, memory, buffer, self%options)
-    call finish(status, stat, errmsg)
-    if (status < 0) return
-    status = c_tow_buffer_view(buffer, array)
-    if (status < 0) call finish(status, stat, errmsg)
-  end subroutine allocate_in
-
-  subroutine allocate_array(array, shape, dtype, stat, errmsg, context, device)
-    type(tow_array), intent(out) :: array
-    integer, intent(in) :: shape(:)
-    integer(c_int32_t), intent(in) :: dtype
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(tow_context), optional, intent(in) :: context
-    character(len=*), optional, intent(in) :: device
-    type(request), target :: self
-    call prepare(self, context, device)
-    call allocate_in(self, tow_memory_device, dtype, shape, array, stat, errmsg)
-  end subroutine allocate_array
-
-  type(c_ptr) function host_memory(dtype, rank, shape, stat, errmsg, context, device, memory)
-    integer(c_int32_t), intent(in) :: dtype
-    integer, intent(in) :: rank, shape(:)
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(tow_context), optional, intent(in) :: context
-    character(len=*), optional, intent(in) :: device, memory
-    integer(c_int32_t), parameter :: kinds(0:1) = [tow_memory_pinned, tow_memory_host]
-    type(request), target :: self
-    type(tow_array) :: array
-    integer(c_int32_t) :: choice
-    character(len=80) :: message
-    host_memory = c_null_ptr
-    if (size(shape) /= rank) then
-      write (message, "(2(a,i0))") "allocate: shape has size ", size(shape), &
-        ", but the array has rank ", rank
-      call finish(tow_error_shape, stat, errmsg, trim(message))
-      return
-    end if
-    call prepare(self, context, device)
-    call choose(self, "memory", memory, ["pinned", "host  "], choice)
-    call allocate_in(self, kinds(choice), dtype, shape, array, stat, errmsg)
-    host_memory = array%data
-  end function host_memory
-
-  logical function freed(data, stat, errmsg)
-    type(c_ptr), target, intent(in) :: data
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(c_ptr) :: buffer
-    integer(c_int32_t) :: status
-    status = tow_ok
-    if (c_associated(data)) then
-      status = c_tow_buffer_find(data, buffer)
-      if (status == tow_ok) status = c_tow_free(buffer)
-    end if
-    call finish(status, stat, errmsg)
-    freed = status == tow_ok
-  end function freed
-
-  subroutine free_array(array, stat, errmsg)
-    type(tow_array), intent(inout) :: array
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    if (freed(array%data, stat, errmsg)) array = tow_array()
-  end subroutine free_array
-
-  subroutine pin(array, stat, errmsg, context)
-    type(tow_array), target, intent(in) :: array
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(tow_context), optional, intent(in) :: context
-    call finish(c_tow_pin(handle_of(context), array, defaults()), stat, errmsg)
-  end subroutine pin
-
-  character(len=6) function tow_memory_kind(address) result(word)
-    type(c_ptr), target, intent(in) :: address
-    integer(c_int32_t) :: memory, gpu
-    call finish(c_tow_memory_kind(address, memory, gpu))
-    word = "host"
-    if (memory == tow_memory_pinned) word = "pinned"
-    if (memory == tow_memory_device) word = "device"
-  end function tow_memory_kind
-
-  subroutine copy_arrays(source, destination, stat, errmsg, context, stream)
-    type(tow_array), target, intent(in) :: source, destination
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(tow_context), optional, intent(in) :: context
-    integer(c_intptr_t), optional, intent(in) :: stream
-    type(request), target :: self
-    call prepare(self, context, stream=stream)
-    call finish(c_tow_copy(self%context, source, destination, self%options), stat, errmsg)
-  end subroutine copy_arrays
-
-  subroutine tow_release_memory(stat, errmsg, context)
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(tow_context), optional, intent(in) :: context
-    call finish(c_tow_release_memory(handle_of(context)), stat, errmsg)
-  end subroutine tow_release_memory
-
-  ! ---- Contexts and devices ----
+  ! ---- Contexts ----
 
   type(c_ptr) function handle_of(context) result(handle)
     type(tow_context), optional, intent(in) :: context
@@ -416,89 +274,8 @@ contains
     if (present(context)) handle = context%handle
   end function handle_of
 
-  subroutine tow_context_create(context, stat, errmsg, device, memory_limit, threads)
-    type(tow_context), intent(out) :: context
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    character(len=*), optional, intent(in) :: device
-    integer(c_int64_t), optional, intent(in) :: memory_limit
-    integer, optional, intent(in) :: threads
-    type(request), target :: self
-    type(c_tow_context_options) :: options
-    call prepare(self, device=device)
-    options%size = int(c_sizeof(options), c_int32_t)
-    options%device = self%options%device
-    if (present(memory_limit)) options%memory_limit = memory_limit
-    if (present(threads)) options%threads = int(threads, c_int32_t)
-    call finish(c_tow_context_create(context%handle, options), stat, errmsg)
-  end subroutine tow_context_create
-
-  subroutine tow_context_set_default(context, stat, errmsg, previous)
-    type(tow_context), optional, intent(in) :: context
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(tow_context), optional, intent(out) :: previous
-    type(c_ptr) :: handle
-    integer(c_int32_t) :: status
-    status = c_tow_context_set_default(handle_of(context), handle)
-    if (present(previous) .and. status == tow_ok) previous%handle = handle
-    call finish(status, stat, errmsg)
-  end subroutine tow_context_set_default
-
-  subroutine tow_context_describe(context, info, stat, errmsg)
-    type(tow_context), optional, intent(in) :: context
-    type(tow_context_info), intent(out) :: info
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    type(c_tow_context_info) :: raw
-    raw%size = int(c_sizeof(raw), c_int32_t)
-    call finish(c_tow_context_describe(handle_of(context), raw), stat, errmsg)
-    info = tow_context_info("", raw%threads, raw%memory_limit, raw%memory_in_use, raw%memory_kept)
-    call unpack_text(raw%device, info%device)
-  end subroutine tow_context_describe
-
-  subroutine release_context(context, stat, errmsg)
-    type(tow_context), intent(in) :: context
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_context_release(context%handle), stat, errmsg)
-  end subroutine release_context
-
-  integer function tow_device_count()
-    tow_device_count = c_tow_device_count()
-  end function tow_device_count
-
-  function tow_devices() result(devices)
-    type(tow_device_info), allocatable :: devices(:)
-    type(c_tow_device_info) :: raw
-    integer :: i
-    allocate (devices(tow_device_count()))
-    do i = 1, size(devices)
-      raw = c_tow_device_info(size=int(c_sizeof(raw), c_int32_t))
-      ! A GPU that cannot be described keeps its place, with no name.
-      if (c_tow_device_describe(int(i - 1, c_int32_t), raw) == tow_ok) then
-        devices(i) = tow_device_info("", "", raw%multiprocessors, raw%capability_major, &
-          raw%capability_minor, raw%memory)
-        call unpack_text(raw%name, devices(i)%name)
-      end if
-      write (devices(i)%device, "(a,i0)") "cuda:", i - 1
-    end do
-  end function tow_devices
-
-  function tow_system_info() result(text)
-    character(len=:), allocatable :: text
-    call read_text(c_tow_system_info(), text)
-  end function tow_system_info
-
-  subroutine tow_add_library_folder(folder, stat, errmsg)
-    character(len=*), intent(in) :: folder
-    integer, optional, intent(out) :: stat
-    character(len=*), optional, intent(inout) :: errmsg
-    call finish(c_tow_add_library_folder(trim(folder) // c_null_char), stat, errmsg)
-  end subroutine tow_add_library_folder
-
-  function tow_version() result(text)
-    character(len=:), allocatable :: text
-    call read_text(c_tow_version(), text)
-  end function tow_version
+  type(tow_context) function context_of(handle) result(context)
+    type(c_ptr), intent(in) :: handle
+    context%handle = handle
+  end function context_of
 end module towline_core
