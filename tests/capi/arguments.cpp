@@ -163,7 +163,9 @@ TEST_CASE("options out of range are refused by name") {
   CHECK(refused(&tow_options::index_base, 2, "index_base"));
   CHECK(refused(&tow_options::index_base, -1, "index_base"));
   CHECK(refused(&tow_options::precision, 3, "precision"));
-  CHECK(refused(&tow_options::check, 2, "check"));
+  CHECK(refused(&tow_options::check, 3, "check"));
+  CHECK(refused(&tow_options::method, 3, "method"));
+  CHECK(refused(&tow_options::reserved_2, 1, "reserved_2"));
   CHECK(refused(&tow_options::reserved, 1, "reserved"));
 }
 

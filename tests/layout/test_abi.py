@@ -50,6 +50,7 @@ def test_the_library_is_never_unmapped():
 )
 def test_the_header_and_its_initialisers_compile_strictly(language, standard):
     structs = ("options", "report", "context_options", "context_info", "device_info")
+    structs += ("factorization_info",)
     source = "".join(f"tow_{name} {name} = TOW_{name.upper()}_INIT;\n" for name in structs)
     flags = (f"-std={standard}", "-pedantic-errors", "-Wall", "-Wextra", "-Wconversion", "-Werror")
     command = ("cc", *flags, "-fsyntax-only", "-include", abi.HEADER, "-x", language, "-")
