@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -69,6 +70,8 @@ struct Report {
   double rcond;  // NaN if there is no estimate
   int64_t refinement_steps;
   int64_t failed_pivot = 0;  // as LAPACK's info: counted from 1, or 0 if none
+  // With a tolerance, the largest |b - a x| / |b| of any column. NaN if there is none.
+  double residual = std::numeric_limits<double>::quiet_NaN();
 };
 
 enum class Precision : tow_precision {
@@ -77,7 +80,19 @@ enum class Precision : tow_precision {
   mixed = TOW_PRECISION_MIXED
 };
 
-enum class Check : tow_check { full = TOW_CHECK_FULL, none = TOW_CHECK_NONE };
+// With sampled, a compressed solve estimates its residual. Anything else is checked in full.
+enum class Check : tow_check {
+  full = TOW_CHECK_FULL,
+  none = TOW_CHECK_NONE,
+  sampled = TOW_CHECK_SAMPLED
+};
+
+// How an operator is factored. Compression needs a tolerance.
+enum class Method : tow_method {
+  automatic = TOW_METHOD_AUTO,
+  dense = TOW_METHOD_DENSE,
+  compressed = TOW_METHOD_COMPRESSED
+};
 
 // What the caller knows of a. With any but the first, only one triangle is read.
 enum class Assume : tow_assumption {
@@ -112,6 +127,10 @@ struct Options {
   bool unit_diagonal = false;        // solve_triangular takes ones for the diagonal, unread
   bool keep_other_triangle = false;  // a Cholesky factor is written without its zeros
   int index_base = 0;                // of pivots, and of places in messages; LAPACK's is 1
+  // For an operator or its factors: each column has |b - a x| / |b| at most this, or the call
+  // warns.
+  std::optional<double> tolerance{};
+  Method method = Method::automatic;
 };
 
 namespace detail {
@@ -161,6 +180,11 @@ void call(const Options& options, const Function& function) {
   raw.assume_a = static_cast<tow_assumption>(options.assume_a);
   raw.triangle = static_cast<tow_triangle>(options.triangle);
   raw.index_base = options.index_base;
+  if (options.tolerance == 0.0) {  // C would take it for none
+    throw ArgumentError(TOW_ERROR_ARGUMENT, "tolerance is 0, but must be above 0 and below 1");
+  }
+  raw.tolerance = options.tolerance.value_or(0);
+  raw.method = static_cast<tow_method>(options.method);
   if (options.progress) {
     raw.progress_data = &relay;
     raw.progress = [](double fraction, void* data) noexcept -> int32_t {
@@ -223,8 +247,8 @@ Owned<Handle> make(const Options& options, const Function& function) {
 inline Report last_report() {
   tow_report raw = TOW_REPORT_INIT;
   detail::check(tow_last_report(&raw));
-  return {raw.status,  raw.device, raw.method,           raw.reason,
-          raw.seconds, raw.rcond,  raw.refinement_steps, raw.failed_pivot};
+  return {raw.status, raw.device,           raw.method,       raw.reason,  raw.seconds,
+          raw.rcond,  raw.refinement_steps, raw.failed_pivot, raw.residual};
 }
 
 }  // namespace v0

@@ -3,6 +3,9 @@
 #define TOWLINE_SOLVE_HPP
 
 #include <complex>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -93,7 +96,8 @@ struct Slogdet {
   Real logabsdet;
 };
 
-// LU or Cholesky factors, kept on the device that made them. Many threads may use one at once.
+// LU, Cholesky or compressed factors, kept on the device that made them. Many threads may use one
+// at once.
 class Factorization {
  public:
   // With overwrite_a the factors may borrow a, which must then be left alone while they live.
@@ -121,7 +125,34 @@ class Factorization {
     });
   }
 
+  // From what save() gave, in any container of bytes.
+  template <class Bytes>
+  static Factorization load(const Bytes& saved, const Options& options = {}) {
+    static_assert(sizeof *std::data(saved) == 1, "saved factors are a container of bytes");
+    return Factorization(detail::make<tow_factorization>(
+        options, [&](tow_factorization* made, const tow_options* raw) {
+          return tow_factorization_load(options.context, std::data(saved),
+                                        static_cast<int64_t>(std::size(saved)), made, raw);
+        }));
+  }
+
+  // Compressed factors, with their operator if that is a formula. Dense ones have export_factors.
+  [[nodiscard]] std::vector<char> save(const Options& options = {}) const {
+    int64_t bytes = 0;
+    detail::check(run(&tow_factorization_save, nullptr, int64_t{0}, &bytes, nullptr));
+    std::vector<char> saved(static_cast<std::size_t>(bytes));
+    detail::call(options, [&](const tow_options* raw) {
+      return run(&tow_factorization_save, saved.data(), bytes, &bytes, raw);
+    });
+    return saved;
+  }
+
   operator tow_factorization() const { return handle_.get(); }
+
+  Method method() const { return static_cast<Method>(describe().method); }  // dense or compressed
+  int64_t order() const { return describe().order; }
+  tow_dtype dtype() const { return describe().dtype; }
+  int64_t nbytes() const { return describe().bytes; }  // on the host and on GPUs
 
   void solve(const View& b, const View& x, Transpose transpose = Transpose::none,
              const Options& options = {}) const {
@@ -174,6 +205,12 @@ class Factorization {
   explicit Factorization(detail::Owned<tow_factorization> handle,
                          std::shared_ptr<detail::Filler> filler = nullptr)
       : filler_(std::move(filler)), handle_(std::move(handle)) {}
+
+  tow_factorization_info describe() const {
+    tow_factorization_info info = TOW_FACTORIZATION_INFO_INIT;
+    detail::check(tow_factorization_describe(handle_.get(), &info));
+    return info;
+  }
 
   // The factors of an operator may ask it for entries again.
   template <class Function, class... Arguments>
