@@ -27,7 +27,8 @@ module towline_c
     enumerator :: tow_array_weak = 2, tow_array_logical = 4
     enumerator :: tow_array_first_axes = 8, tow_array_shape_only = 16
     enumerator :: tow_precision_auto = 0, tow_precision_full = 1, tow_precision_mixed = 2
-    enumerator :: tow_check_full = 0, tow_check_none = 1
+    enumerator :: tow_check_full = 0, tow_check_none = 1, tow_check_sampled = 2
+    enumerator :: tow_method_auto = 0, tow_method_dense = 1, tow_method_compressed = 2
     enumerator :: tow_no_transpose = 0, tow_transpose = 1, tow_conjugate_transpose = 2
     enumerator :: tow_assume_general = 0, tow_assume_positive_definite = 1
     enumerator :: tow_assume_symmetric = 2, tow_assume_hermitian = 3
@@ -51,6 +52,7 @@ module towline_c
     character(len=1, kind=c_char) :: device(64) = c_null_char, method(64) = c_null_char
     character(len=1, kind=c_char) :: reason(512) = c_null_char
     integer(c_int64_t) :: failed_pivot = 0
+    real(c_double) :: residual = 0
   end type c_tow_report
 
   type, bind(c) :: c_tow_options
@@ -61,7 +63,14 @@ module towline_c
     integer(c_int32_t) :: index_base = 1, precision = 0, check = 0, reserved = 0
     type(c_ptr) :: status = c_null_ptr
     integer(c_int32_t) :: assume_a = 0, triangle = 0
+    real(c_double) :: tolerance = 0
+    integer(c_int32_t) :: method = 0, reserved_2 = 0
   end type c_tow_options
+
+  type, bind(c) :: c_tow_factorization_info
+    integer(c_int32_t) :: size = 0, method = 0, dtype = 0, reserved = 0
+    integer(c_int64_t) :: order = 0, bytes = 0
+  end type c_tow_factorization_info
 
   type, bind(c) :: c_tow_named_array
     type(c_ptr) :: name = c_null_ptr
@@ -209,6 +218,34 @@ module towline_c
       type(c_ptr), intent(out) :: lu
       type(c_tow_options), target, intent(in) :: options
     end function c_tow_factorization_import
+
+    integer(c_int32_t) function c_tow_factorization_describe(lu, info) &
+        bind(c, name="tow_factorization_describe")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu
+      type(c_tow_factorization_info), intent(inout) :: info
+    end function c_tow_factorization_describe
+
+    integer(c_int32_t) function c_tow_factorization_save(lu, data, capacity, bytes, options) &
+        bind(c, name="tow_factorization_save")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: lu, data
+      integer(c_int64_t), value :: capacity
+      integer(c_int64_t), intent(out) :: bytes
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_save
+
+    integer(c_int32_t) function c_tow_factorization_load(context, saved, bytes, lu, options) &
+        bind(c, name="tow_factorization_load")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context, saved
+      integer(c_int64_t), value :: bytes
+      type(c_ptr), intent(out) :: lu
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_factorization_load
 
     integer(c_int32_t) function c_tow_solve_triangular(context, transpose, a, b, x, options) &
         bind(c, name="tow_solve_triangular")

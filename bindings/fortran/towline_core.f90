@@ -13,6 +13,8 @@ module towline_core
   ! What a stack holds, as the number of axes that each member has.
   integer(c_int32_t), parameter :: numbers = 0, vectors = 1, matrices = 2
 
+  character(len=10), parameter :: methods(0:2) = ["auto      ", "dense     ", "compressed"]
+
   type :: tow_context
     type(c_ptr), private :: handle = c_null_ptr
   end type tow_context
@@ -23,6 +25,7 @@ module towline_core
     character(len=64) :: device = "", method = ""
     character(len=512) :: reason = ""
     integer :: failed_pivot = 0
+    real(c_double) :: residual = 0
   end type tow_report
 
   abstract interface
@@ -136,7 +139,7 @@ contains
     end if
     call choose(self, "precision", precision, ["auto ", "full ", "mixed"], choice)
     self%options%precision = choice
-    call choose(self, "check", check, ["full", "none"], choice)
+    call choose(self, "check", check, ["full   ", "none   ", "sampled"], choice)
     self%options%check = choice
     call choose(self, "assume_a", assume_a, [character(len=17) :: "general", "positive definite", &
       "symmetric", "hermitian", "gen", "pos", "sym", "her"], choice)
@@ -151,6 +154,27 @@ contains
       self%options%progress_data = c_loc(self)
     end if
   end subroutine prepare
+
+  ! The tolerance may be of either precision, so that 1e-6 serves as well as 1d-6.
+  subroutine set_tolerance(self, tolerance, method)
+    type(request), intent(inout) :: self
+    class(*), optional, intent(in) :: tolerance
+    character(len=*), optional, intent(in) :: method
+    integer(c_int32_t) :: choice
+    call choose(self, "method", method, methods, choice)
+    self%options%method = choice
+    if (.not. present(tolerance)) return
+    select type (tolerance)
+    type is (real(c_float))
+      self%options%tolerance = tolerance
+    type is (real(c_double))
+      self%options%tolerance = tolerance
+    end select
+    ! C would take a zero for none.
+    if (self%options%tolerance == 0) then
+      self%refusal = "tolerance must be a real of single or double precision, above 0 and below 1"
+    end if
+  end subroutine set_tolerance
 
   subroutine set_flag(self, flag, wanted)
     type(request), intent(inout) :: self
@@ -186,6 +210,7 @@ contains
     call finish(c_tow_last_report(raw))
     report = tow_report(raw%status, int(raw%refinement_steps), raw%seconds, raw%rcond)
     report%failed_pivot = int(raw%failed_pivot)
+    report%residual = raw%residual
     call unpack_text(raw%device, report%device)
     call unpack_text(raw%method, report%method)
     call unpack_text(raw%reason, report%reason)

@@ -72,14 +72,16 @@ recursive subroutine matmul_1(a, b, c, stat, errmsg, context, device, check, str
 end subroutine matmul_1
 
 recursive subroutine solve_1(a, b, x, stat, errmsg, context, device, precision, check, stream, &
-    progress, assume_a, triangle)
+    progress, assume_a, triangle, tolerance, method)
   type(tow_operator), intent(in) :: a
   target :: b(:), x(:)
   intent(in) :: b
   intent(inout) :: x
   include "towline_options.inc"
+  class(*), optional, intent(in) :: tolerance
+  character(len=*), optional, intent(in) :: method
   call tow_solve(a, view(b), view(x), stat, errmsg, context, device, precision, check, stream, &
-    progress, assume_a, triangle)
+    progress, assume_a, triangle, tolerance, method)
 end subroutine solve_1
 
 recursive subroutine matmul_2(a, b, c, stat, errmsg, context, device, check, stream, progress, &
@@ -95,14 +97,16 @@ recursive subroutine matmul_2(a, b, c, stat, errmsg, context, device, check, str
 end subroutine matmul_2
 
 recursive subroutine solve_2(a, b, x, stat, errmsg, context, device, precision, check, stream, &
-    progress, assume_a, triangle)
+    progress, assume_a, triangle, tolerance, method)
   type(tow_operator), intent(in) :: a
   target :: b(:, :), x(:, :)
   intent(in) :: b
   intent(inout) :: x
   include "towline_options.inc"
+  class(*), optional, intent(in) :: tolerance
+  character(len=*), optional, intent(in) :: method
   call tow_solve(a, view(b), view(x), stat, errmsg, context, device, precision, check, stream, &
-    progress, assume_a, triangle)
+    progress, assume_a, triangle, tolerance, method)
 end subroutine solve_2
 
 recursive subroutine copy_2(source, destination, stat, errmsg, context, device, check, stream, &

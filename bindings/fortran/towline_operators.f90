@@ -132,26 +132,32 @@ contains
   end subroutine matmul_operator
 
   recursive subroutine solve_operator(a, b, x, stat, errmsg, context, device, precision, check, &
-      stream, progress, assume_a, triangle)
+      stream, progress, assume_a, triangle, tolerance, method)
     type(tow_operator), intent(in) :: a
     type(tow_array), target, intent(in) :: b, x
     include "towline_options.inc"
+    class(*), optional, intent(in) :: tolerance
+    character(len=*), optional, intent(in) :: method
     type(request), target :: self
     call prepare(self, context, device, precision, check=check, stream=stream, progress=progress, &
       assume_a=assume_a, triangle=triangle)
+    call set_tolerance(self, tolerance, method)
     if (refused(self, "solve", stat, errmsg)) return
     call finish(c_tow_operator_solve(self%context, a%handle, b, x, self%options), stat, errmsg)
   end subroutine solve_operator
 
   recursive subroutine factor_operator(a, lu, stat, errmsg, context, device, precision, check, &
-      stream, progress, assume_a, triangle)
+      stream, progress, assume_a, triangle, tolerance, method)
     type(tow_operator), intent(in) :: a
     type(tow_factorization), intent(out) :: lu
     include "towline_options.inc"
+    class(*), optional, intent(in) :: tolerance
+    character(len=*), optional, intent(in) :: method
     type(request), target :: self
     type(c_ptr) :: handle
     call prepare(self, context, device, precision, check=check, stream=stream, progress=progress, &
       assume_a=assume_a, triangle=triangle)
+    call set_tolerance(self, tolerance, method)
     if (refused(self, "factor", stat, errmsg)) return
     call finish(c_tow_operator_factor(self%context, a%handle, handle, self%options), stat, errmsg)
     lu = factorization_of(handle)

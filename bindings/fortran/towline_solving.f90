@@ -1,10 +1,13 @@
 ! Solving and factoring, for arrays of any type and rank. Private to the towline module.
+!
+! What may reach an operator's procedure is recursive, since that procedure may call Towline.
 module towline_solving
+  use, intrinsic :: iso_fortran_env, only: int8
   use towline_core
   implicit none (type, external)
   private
   public :: tow_factorization, tow_solve, tow_factor, tow_rcond, tow_slogdet, tow_inv, tow_export, &
-    tow_import, tow_release, factorization_of
+    tow_import, tow_save, tow_load, tow_factorization_describe, tow_release, factorization_of
 
   type :: tow_factorization
     type(c_ptr), private :: handle = c_null_ptr
@@ -73,7 +76,8 @@ contains
       stat, errmsg)
   end subroutine factor_array
 
-  subroutine solve_lu_arrays(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
+  recursive subroutine solve_lu_arrays(lu, b, x, stat, errmsg, trans, check, stream, progress, &
+      status, tolerance)
     type(tow_factorization), intent(in) :: lu
     type(tow_array), target, intent(in) :: b, x
     integer, optional, intent(out) :: stat
@@ -82,16 +86,18 @@ contains
     integer(c_intptr_t), optional, intent(in) :: stream
     procedure(tow_progress), optional :: progress
     integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    class(*), optional, intent(in) :: tolerance
     type(request), target :: self
     integer(c_int32_t) :: op
     call prepare(self, check=check, stream=stream, progress=progress, status=status)
     call choose(self, "trans", trans, ["N", "T", "C"], op)
+    call set_tolerance(self, tolerance)
     if (refused(self, "solve", stat, errmsg)) return
     call finish(c_tow_factorization_solve(lu%handle, op, sides(b, b, lu%rank), &
       sides(x, b, lu%rank), self%options), stat, errmsg)
   end subroutine solve_lu_arrays
 
-  subroutine rcond_into(lu, rcond, stat, errmsg)
+  recursive subroutine rcond_into(lu, rcond, stat, errmsg)
     type(tow_factorization), intent(in) :: lu
     type(tow_array), target, intent(in) :: rcond
     integer, optional, intent(out) :: stat
@@ -100,7 +106,7 @@ contains
       stat, errmsg)
   end subroutine rcond_into
 
-  subroutine rcond_float64(lu, rcond, stat, errmsg)
+  recursive subroutine rcond_float64(lu, rcond, stat, errmsg)
     type(tow_factorization), intent(in) :: lu
     real(c_double), target, intent(inout) :: rcond
     integer, optional, intent(out) :: stat
@@ -108,7 +114,7 @@ contains
     call rcond_into(lu, scalar(c_loc(rcond), tow_float64), stat, errmsg)
   end subroutine rcond_float64
 
-  subroutine rcond_float32(lu, rcond, stat, errmsg)
+  recursive subroutine rcond_float32(lu, rcond, stat, errmsg)
     type(tow_factorization), intent(in) :: lu
     real(c_float), target, intent(inout) :: rcond
     integer, optional, intent(out) :: stat
@@ -191,6 +197,65 @@ contains
     call finish(c_tow_factorization_import(self%context, stack_first(factors, matrices), moved, &
       lu%handle, self%options), stat, errmsg)
   end subroutine import_arrays
+
+  subroutine tow_factorization_describe(lu, order, dtype, method, nbytes, stat, errmsg)
+    type(tow_factorization), intent(in) :: lu
+    integer, optional, intent(out) :: order
+    integer(c_int32_t), optional, intent(out) :: dtype
+    character(len=*), optional, intent(out) :: method
+    integer(c_int64_t), optional, intent(out) :: nbytes
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    type(c_tow_factorization_info) :: raw
+    raw%size = int(c_sizeof(raw), c_int32_t)
+    call finish(c_tow_factorization_describe(lu%handle, raw), stat, errmsg)
+    if (present(order)) order = int(raw%order)
+    if (present(dtype)) dtype = raw%dtype
+    if (present(method)) method = methods(raw%method)
+    if (present(nbytes)) nbytes = raw%bytes
+  end subroutine tow_factorization_describe
+
+  ! Leaves `saved` unallocated after an error.
+  subroutine tow_save(lu, saved, stat, errmsg, progress)
+    type(tow_factorization), intent(in) :: lu
+    integer(int8), allocatable, target, intent(out) :: saved(:)
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    procedure(tow_progress), optional :: progress
+    type(request), target :: self
+    integer(c_int64_t) :: capacity, bytes
+    integer(c_int32_t) :: status
+    integer :: failed
+    status = c_tow_factorization_save(lu%handle, c_null_ptr, 0_c_int64_t, capacity, defaults())
+    if (status >= 0) then
+      allocate (saved(capacity), stat=failed)
+      if (failed /= 0) then
+        call finish(tow_error_out_of_memory, stat, errmsg, "save: the host is out of memory")
+        return
+      end if
+      call prepare(self, progress=progress)
+      status = c_tow_factorization_save(lu%handle, c_loc(saved), capacity, bytes, self%options)
+      if (status < 0) deallocate (saved)
+    end if
+    call finish(status, stat, errmsg)
+  end subroutine tow_save
+
+  subroutine tow_load(lu, saved, stat, errmsg, context, device, progress)
+    type(tow_factorization), intent(out) :: lu
+    integer(int8), target, contiguous, intent(in) :: saved(:)
+    integer, optional, intent(out) :: stat
+    character(len=*), optional, intent(inout) :: errmsg
+    type(tow_context), optional, intent(in) :: context
+    character(len=*), optional, intent(in) :: device
+    procedure(tow_progress), optional :: progress
+    type(request), target :: self
+    type(c_ptr) :: data
+    call prepare(self, context, device, progress=progress)
+    data = c_null_ptr
+    if (size(saved, kind=c_int64_t) > 0) data = c_loc(saved)
+    call finish(c_tow_factorization_load(self%context, data, size(saved, kind=c_int64_t), &
+      lu%handle, self%options), stat, errmsg)
+  end subroutine tow_load
 
   subroutine release_factorization(lu, stat, errmsg)
     type(tow_factorization), intent(in) :: lu

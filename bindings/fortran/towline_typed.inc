@@ -91,7 +91,7 @@ subroutine factor(a, lu, stat, errmsg, context, device, precision, check, stream
     progress, assume_a=assume_a, triangle=triangle)
 end subroutine factor
 
-subroutine solve_lu_1(lu, b, x, stat, errmsg, trans, check, stream, progress)
+recursive subroutine solve_lu_1(lu, b, x, stat, errmsg, trans, check, stream, progress, tolerance)
   type(tow_factorization), intent(in) :: lu
   target :: b(:), x(:)
   intent(in) :: b
@@ -101,10 +101,13 @@ subroutine solve_lu_1(lu, b, x, stat, errmsg, trans, check, stream, progress)
   character(len=*), optional, intent(inout) :: errmsg
   integer(c_intptr_t), optional, intent(in) :: stream
   procedure(tow_progress), optional :: progress
-  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress)
+  class(*), optional, intent(in) :: tolerance
+  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, &
+    tolerance=tolerance)
 end subroutine solve_lu_1
 
-subroutine solve_lu_2(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
+recursive subroutine solve_lu_2(lu, b, x, stat, errmsg, trans, check, stream, progress, status, &
+    tolerance)
   type(tow_factorization), intent(in) :: lu
   target :: b(:, :), x(:, :)
   intent(in) :: b
@@ -115,7 +118,9 @@ subroutine solve_lu_2(lu, b, x, stat, errmsg, trans, check, stream, progress, st
   integer(c_intptr_t), optional, intent(in) :: stream
   procedure(tow_progress), optional :: progress
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
-  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, status)
+  class(*), optional, intent(in) :: tolerance
+  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, status, &
+    tolerance)
 end subroutine solve_lu_2
 
 subroutine slogdet(lu, sign, logabsdet, stat, errmsg)
@@ -177,7 +182,8 @@ subroutine factor_stack(a, lu, stat, errmsg, context, device, precision, check, 
     progress, status, assume_a, triangle)
 end subroutine factor_stack
 
-subroutine solve_lu_3(lu, b, x, stat, errmsg, trans, check, stream, progress, status)
+recursive subroutine solve_lu_3(lu, b, x, stat, errmsg, trans, check, stream, progress, status, &
+    tolerance)
   type(tow_factorization), intent(in) :: lu
   target :: b(:, :, :), x(:, :, :)
   intent(in) :: b
@@ -188,7 +194,9 @@ subroutine solve_lu_3(lu, b, x, stat, errmsg, trans, check, stream, progress, st
   integer(c_intptr_t), optional, intent(in) :: stream
   procedure(tow_progress), optional :: progress
   integer(c_int32_t), target, optional, intent(inout) :: status(:)
-  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, status)
+  class(*), optional, intent(in) :: tolerance
+  call tow_solve(lu, view(b), view(x), stat, errmsg, trans, check, stream, progress, status, &
+    tolerance)
 end subroutine solve_lu_3
 
 subroutine slogdet_stack(lu, sign, logabsdet, stat, errmsg)

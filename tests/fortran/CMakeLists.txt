@@ -22,7 +22,7 @@ function(add_fortran_test name source)
   target_link_libraries(fortran_${name} PRIVATE ${ARGN})
 endfunction()
 
-foreach(name arrays errors formulas memory operations operators stacks types)
+foreach(name arrays compressed errors formulas memory operations operators stacks types)
   add_fortran_test(${name} ${name} checks)
   add_fortran_test(${name}_integer8 ${name} checks_integer8)
 endforeach()
