@@ -66,7 +66,7 @@ def _csharp(source: Path, mpi: bool) -> Command:
     framework = max(home.glob("packs/Microsoft.NETCore.App.Ref/8.*/ref/net8.0"))
     shutil.copy(BUILD / "csharp/Towline.dll", folder)
     # What a new project has without asking.
-    implicit = ("System", "System.Linq", "System.Threading", "System.Threading.Tasks")
+    implicit = ("System", "System.IO", "System.Linq", "System.Threading", "System.Threading.Tasks")
     (folder / "usings.cs").write_text("".join(f"global using {name};" for name in implicit))
     options = {
         "framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"},

@@ -25,6 +25,12 @@ internal readonly unsafe ref struct Call
         Raw.stream = options.Stream;
         Raw.precision = (int)options.Precision;
         Raw.check = (int)options.Check;
+        if (options.Tolerance == 0) // C would take it for none.
+        {
+            throw new ArgumentException("The tolerance is 0, but must be above 0 and below 1.", nameof(options));
+        }
+        Raw.tolerance = options.Tolerance ?? 0;
+        Raw.method = (int)options.Method;
         try
         {
             context = new Hold(options.Context?.Handle);

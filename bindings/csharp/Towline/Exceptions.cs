@@ -7,7 +7,7 @@ public enum Status
     Ok = Native.TOW_OK,
     /// <summary>Warning: the matrix is singular to working precision.</summary>
     IllConditioned = Native.TOW_WARNING_ILL_CONDITIONED,
-    /// <summary>Warning: pivot growth or underflow may have spoilt the residual.</summary>
+    /// <summary>Warning: the residual may be large, or is above the tolerance.</summary>
     Inaccurate = Native.TOW_WARNING_INACCURATE,
     /// <summary>Warning: the memory works, as ordinary memory.</summary>
     NotPinned = Native.TOW_WARNING_NOT_PINNED,

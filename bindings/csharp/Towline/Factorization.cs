@@ -14,19 +14,17 @@ public enum Transpose
 }
 
 /// <summary>
-/// LU or Cholesky factors, from <see cref="LinAlg.Factor(ArraySpan, Options?)"/>, kept on the device that
-/// made them. Many threads may use one at once. It is released on disposal or collection.
+/// LU, Cholesky or compressed factors, from <see cref="LinAlg.Factor(ArraySpan, Options?)"/>, kept on the device
+/// that made them. Many threads may use one at once. It is released on disposal or collection.
 /// </summary>
 public sealed unsafe class Factorization : IDisposable
 {
     private readonly FactorizationHandle handle;
-    private readonly int dtype;
 
     internal Factorization(ArraySpan a, Options? options, bool wantsReport, out Report? report)
     {
         // A span is pinned no longer than the call, so the factors must not stay in it.
         if (options is { OverwriteA: true } && !a.CanBeHeld) options = options with { OverwriteA = false };
-        dtype = a.View.Layout.dtype;
         using var call = new Call(options);
         fixed (byte* pinned = a)
         {
@@ -45,14 +43,26 @@ public sealed unsafe class Factorization : IDisposable
                 throw;
             }
         }
-        handle.Weigh(BytesOf(a.View));
+        handle.Weigh(NBytes);
     }
 
-    internal Factorization(FactorizationHandle handle, ArrayView factors)
+    internal Factorization(FactorizationHandle handle)
     {
-        (this.handle, dtype) = (handle, factors.Layout.dtype);
-        handle.Weigh(BytesOf(factors));
+        this.handle = handle;
+        handle.Weigh(NBytes);
     }
+
+    /// <summary><see cref="SolveMethod.Dense"/> or <see cref="SolveMethod.Compressed"/>.</summary>
+    public SolveMethod Method => (SolveMethod)Describe().method;
+
+    /// <summary>The number of the matrix's rows, and of its columns.</summary>
+    public long Order => Describe().order;
+
+    /// <summary>The type of the matrix's elements.</summary>
+    public Type ElementType => Elements.TypeOf(Describe().dtype);
+
+    /// <summary>The bytes that the factors take, on the host and on GPUs.</summary>
+    public long NBytes => Describe().bytes;
 
     /// <summary>
     /// Makes one from a copy of factors in LAPACK's layout, with pivots counted from
@@ -66,7 +76,7 @@ public sealed unsafe class Factorization : IDisposable
             Operands.Pass(options,
                 p => Native.tow_factorization_import(p.Context, in p[0], in p[1], out made, in p.Options),
                 factors, pivots);
-            return new(made!, factors.View);
+            return new(made!);
         }
         catch
         {
@@ -81,6 +91,42 @@ public sealed unsafe class Factorization : IDisposable
         using var open = new Hold(handle);
         Operands.Pass(options, p => Native.tow_factorization_export(open.Number, in p[0], in p[1], in p.Options),
             factors, pivots);
+    }
+
+    /// <summary>Reads what <see cref="Save"/> wrote, which must be all the rest of the stream.</summary>
+    /// <exception cref="ArgumentException">The data is damaged, or is not saved factors.</exception>
+    public static Factorization Load(Stream source, Options? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(source);
+        using var call = new Call(options);
+        using var saved = new NativeBytes();
+        saved.ReadToEnd(source);
+        int status = Native.tow_factorization_load(call.Context, saved.Data, saved.Length, out FactorizationHandle made,
+            in call.Raw);
+        try
+        {
+            call.Finish(status);
+            return new(made);
+        }
+        catch
+        {
+            made.Dispose();
+            throw;
+        }
+    }
+
+    /// <summary>Writes compressed factors, with their operator if that is a formula.</summary>
+    /// <exception cref="NotSupportedException">The factors are dense; use <see cref="Export"/>.</exception>
+    public void Save(Stream destination, Options? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(destination);
+        using Call asking = new(null), call = new(options);
+        using var open = new Hold(handle);
+        using var saved = new NativeBytes();
+        asking.Finish(Native.tow_factorization_save(open.Number, 0, 0, out long bytes, in asking.Raw));
+        saved.Resize(bytes);
+        call.Finish(Native.tow_factorization_save(open.Number, (nint)saved.Data, bytes, out _, in call.Raw));
+        saved.WriteTo(destination);
     }
 
     /// <summary>Writes the inverse, in the shape and type of the matrix or stack that was factored.</summary>
@@ -147,7 +193,7 @@ public sealed unsafe class Factorization : IDisposable
     /// <summary>The determinant, as Sign * exp(LogAbsDet).</summary>
     public (Complex Sign, double LogAbsDet) Slogdet()
     {
-        Array sign = Array.CreateInstance(Elements.TypeOf(dtype), 1);
+        Array sign = Array.CreateInstance(ElementType, 1);
         double[] logAbsDet = [0];
         Slogdet(ArrayView.Of(sign).At(0, 0), ArrayView.Of(logAbsDet).At(0, 0));
         Complex wide = sign switch
@@ -172,8 +218,13 @@ public sealed unsafe class Factorization : IDisposable
     /// <summary>Frees the factors, once running calls have finished.</summary>
     public void Dispose() => handle.Dispose();
 
-    private static long BytesOf(ArrayView view) =>
-        view.Shape.Aggregate((long)Elements.SizeOf(view.Layout.dtype), (bytes, length) => bytes * length);
+    private tow_factorization_info Describe()
+    {
+        using var open = new Hold(handle);
+        var info = new tow_factorization_info { size = sizeof(tow_factorization_info) };
+        TowlineException.Check(Native.tow_factorization_describe(open.Number, ref info));
+        return info;
+    }
 
     private Array SolveLike(Array b, Transpose transpose, Options? options)
     {

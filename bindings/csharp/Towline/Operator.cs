@@ -211,7 +211,7 @@ public static unsafe partial class LinAlg
         try
         {
             report = call.Finish(status, wantsReport);
-            return new(made, a.Outline);
+            return new(made);
         }
         catch
         {

@@ -18,6 +18,19 @@ public enum Check
     Full = Native.TOW_CHECK_FULL,
     /// <summary>Only shapes, types and exactly zero pivots.</summary>
     None = Native.TOW_CHECK_NONE,
+    /// <summary>A compressed solve estimates its residual from random rows. Anything else is checked in full.</summary>
+    Sampled = Native.TOW_CHECK_SAMPLED,
+}
+
+/// <summary>How an <see cref="Operator"/> is factored.</summary>
+public enum SolveMethod
+{
+    /// <summary>Whichever suits the problem. Without a tolerance that is <see cref="Dense"/>.</summary>
+    Auto = Native.TOW_METHOD_AUTO,
+    /// <summary>With all its entries stored.</summary>
+    Dense = Native.TOW_METHOD_DENSE,
+    /// <summary>With blocks of low rank. It needs a tolerance, and ignores the precision.</summary>
+    Compressed = Native.TOW_METHOD_COMPRESSED,
 }
 
 /// <summary>What the caller knows of a matrix. With any but the first, only one triangle is read.</summary>
@@ -59,6 +72,15 @@ public sealed record Options
     /// <summary>What to check.</summary>
     public Check Check { get; init; }
 
+    /// <summary>
+    /// For an operator or its factors: each column has |b - a x| / |b| at most this, in the 2-norm, or the call
+    /// warns. The default is the accuracy of a dense solve, or the tolerance that the factors were made with.
+    /// </summary>
+    public double? Tolerance { get; init; }
+
+    /// <summary>How to factor an operator.</summary>
+    public SolveMethod Method { get; init; }
+
     /// <summary>Allows the call to work in the matrix, whose contents are then unspecified.</summary>
     public bool OverwriteA { get; init; }
 
@@ -96,11 +118,11 @@ public sealed record Options
 /// <summary>Where an operation ran, how and why.</summary>
 /// <param name="Status">How it ended.</param>
 /// <param name="Device">Such as "cpu" or "cuda:0"; empty if the call failed before choosing.</param>
-/// <param name="Method">Such as "lu" or "mixed lu".</param>
+/// <param name="Method">Such as "lu", "mixed lu" or "compressed lu".</param>
 /// <param name="Reason">Why this device and this method.</param>
 /// <param name="Seconds">The length of the call.</param>
 /// <param name="Rcond">The estimated reciprocal condition number in the 1-norm, or NaN.</param>
-/// <param name="RefinementSteps">The corrections made to a mixed-precision solution.</param>
+/// <param name="RefinementSteps">The corrections made to a mixed-precision or compressed solution.</param>
 public sealed record Report(
     Status Status, string Device, string Method, string Reason, double Seconds, double Rcond, long RefinementSteps)
 {
@@ -110,12 +132,19 @@ public sealed record Report(
     /// </summary>
     public long FailedPivot { get; init; }
 
+    /// <summary>
+    /// With a tolerance, the largest |b - a x| / |b| of any column. <see cref="Reason"/> says whether it was
+    /// measured, bounded or estimated. NaN if there is none.
+    /// </summary>
+    public double Residual { get; init; } = double.NaN;
+
     /// <summary>Such as "cuda:0, lu, 0.21 s, rcond 3.1e-05".</summary>
     public override string ToString()
     {
         string rcond = double.IsNaN(Rcond) ? "" : FormattableString.Invariant($", rcond {Rcond:0.0e+00}");
+        string residual = double.IsNaN(Residual) ? "" : FormattableString.Invariant($", residual {Residual:0.0e+00}");
         string seconds = Seconds.ToString(Seconds < 10 ? "g2" : "f0",
             System.Globalization.CultureInfo.InvariantCulture);
-        return $"{Device}, {Method}, {seconds} s{rcond}";
+        return $"{Device}, {Method}, {seconds} s{rcond}{residual}";
     }
 }

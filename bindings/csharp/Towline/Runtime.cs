@@ -50,7 +50,7 @@ public static unsafe class Runtime
         TowlineException.Check(Native.tow_last_report(ref raw));
         return new((Status)raw.status, Text.Read(raw.device), Text.Read(raw.method), Text.Read(raw.reason),
             raw.seconds, raw.rcond, raw.refinement_steps)
-        { FailedPivot = raw.failed_pivot };
+        { FailedPivot = raw.failed_pivot, Residual = raw.residual };
     }
 
     /// <summary>Gives back the GPU and staging memory that a context keeps between calls.</summary>

@@ -28,6 +28,7 @@ internal unsafe struct tow_report
     public fixed byte method[64];
     public fixed byte reason[512];
     public long failed_pivot;
+    public double residual;
 }
 
 internal unsafe struct tow_options
@@ -46,6 +47,19 @@ internal unsafe struct tow_options
     public tow_array* status;
     public int assume_a;
     public int triangle;
+    public double tolerance;
+    public int method;
+    public int reserved_2;
+}
+
+internal struct tow_factorization_info
+{
+    public int size;
+    public int method;
+    public int dtype;
+    public int reserved;
+    public long order;
+    public long bytes;
 }
 
 internal struct tow_named_array
