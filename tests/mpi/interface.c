@@ -81,6 +81,10 @@ static void solves_row_major_sides_in_place_and_reports(void) {
   CHECK(solve(plain, &b, &b, &options) == TOW_OK && is_solved());
   CHECK(strcmp(report.method, "distributed lu") == 0 && report.rcond > 0.3 && report.seconds > 0);
   CHECK(tow_last_report(&latest) == TOW_OK && latest.seconds == report.seconds);
+  CHECK(isnan(report.residual) && isnan(latest.residual));
+
+  options.check = rank == last ? TOW_CHECK_SAMPLED : TOW_CHECK_FULL; /* here they are the same */
+  CHECK(solve(plain, &b, &b, &options) == TOW_OK && is_solved() && report.rcond == latest.rcond);
 
   const Recipe singular = {1, 100, -1, 0, 0};
   options.index_base = 1;
@@ -135,6 +139,8 @@ static void shares_one_ranks_bad_arguments(void) {
   refuse_options(TOW_ERROR_ARGUMENT, "flags has bits", (tow_options){size, .flags = 1U << 30});
   refuse_options(TOW_ERROR_UNSUPPORTED, "full precision", (tow_options){size, .precision = 2});
   refuse_options(TOW_ERROR_UNSUPPORTED, "general", (tow_options){size, .assume_a = 1});
+  refuse_options(TOW_ERROR_UNSUPPORTED, "the tolerance", (tow_options){size, .tolerance = 1e-6});
+  refuse_options(TOW_ERROR_UNSUPPORTED, "the method", (tow_options){size, .method = 2});
   refuse_options(TOW_ERROR_UNSUPPORTED, "stacks", (tow_options){size, .status = &b});
 
   Recipe recipe = plain;

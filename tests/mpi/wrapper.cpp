@@ -32,6 +32,17 @@ void run(int rank) {
   towline::mpi_solve(MPI_COMM_WORLD, a, b, x);
   check(x == wanted, "the solution");
 
+  for (const double tolerance : {1e-6, 0.0}) {
+    towline::Options options;
+    if (rank == 0) options.tolerance = tolerance;
+    try {
+      towline::mpi_solve(MPI_COMM_WORLD, a, b, x, options);
+      check(false, "a tolerance is refused");
+    } catch (const towline::Error& error) {
+      check(error.status() == TOW_ERROR_UNSUPPORTED, "every rank hears of one rank's tolerance");
+    }
+  }
+
   throws = rank == 0;
   try {
     towline::mpi_solve(MPI_COMM_WORLD, a, b, x);
@@ -51,7 +62,7 @@ int main() try {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   run(rank);
   MPI_Finalize();
-  if (rank == 0) std::puts("2 passed, 0 failed");
+  if (rank == 0) std::puts("3 passed, 0 failed");
 } catch (const std::exception& error) {
   check(false, error.what());
 }

@@ -12,7 +12,10 @@ inline namespace v0 {
 // a's function throws, its rank gets that exception, and the others an Error.
 inline void mpi_solve(MPI_Comm comm, const Operator& a, const View& b, const View& x,
                       const Options& options = {}) {
-  detail::Operators::call(a, options, [&](const tow_options* raw) {
+  // A zero would be thrown here and leave the other ranks waiting. The library refuses any other.
+  Options sent = options;
+  if (sent.tolerance == 0.0) sent.tolerance = 1;
+  detail::Operators::call(a, sent, [&](const tow_options* raw) {
     return tow_mpi_operator_solve(options.context, comm, a, &b.get(), &x.get(), raw);
   });
 }

@@ -1,5 +1,6 @@
 // The exported functions, and their guard.
 #include <chrono>
+#include <limits>
 
 #include "solve.hpp"
 #include "towline_addon.h"
@@ -13,6 +14,7 @@ tow_report report_of(const Outcome& outcome, tow_status status, double seconds) 
   report.seconds = seconds;
   report.rcond = outcome.rcond;
   report.failed_pivot = outcome.failed_pivot;
+  report.residual = std::numeric_limits<double>::quiet_NaN();
   outcome.device.copy(report.device, sizeof report.device - 1);
   outcome.reason.copy(report.reason, sizeof report.reason - 1);
   if (!outcome.device.empty()) std::snprintf(report.method, sizeof report.method, "distributed lu");

@@ -40,19 +40,24 @@ tow_options read_options(const tow_options* given) {
   }
   std::memcpy(&options, given, std::min(bytes.size(), sizeof options));
   options.size = sizeof options;
+  if (options.check == TOW_CHECK_SAMPLED) options.check = TOW_CHECK_FULL;
   if (options.report != nullptr) require_size(options.report->size, "options.report");
   return options;
 }
 
 void require_supported(const tow_options& options) {
   if (options.check != TOW_CHECK_FULL && options.check != TOW_CHECK_NONE) {
-    fail(TOW_ERROR_ARGUMENT, "check must be full or none");
+    fail(TOW_ERROR_ARGUMENT, "check must be full, sampled or none");
   }
   if (options.precision == TOW_PRECISION_MIXED) {
     fail(TOW_ERROR_UNSUPPORTED, "a distributed matrix is factored in full precision only");
   }
   if (options.assume_a != TOW_ASSUME_GENERAL) {
     fail(TOW_ERROR_UNSUPPORTED, "a distributed matrix is factored as a general one only");
+  }
+  if (options.tolerance != 0 || options.method != TOW_METHOD_AUTO) {
+    fail(TOW_ERROR_UNSUPPORTED, "a distributed matrix is always factored whole, so leave out the ",
+         options.tolerance != 0 ? "tolerance" : "method", "; to compress it, solve on one rank");
   }
   if (options.status != nullptr) fail(TOW_ERROR_UNSUPPORTED, "options.status is for stacks");
 }
