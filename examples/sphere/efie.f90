@@ -9,7 +9,7 @@ module efie
     tow_release
   implicit none (type, external)
   private
-  public :: impedance, excitation, cross_sections
+  public :: impedance, excitation, plane_waves, backscatter, cross_sections
 
   ! a and b run over an unknown's two triangles, p and q over their quadrature points, c over x, y
   ! and z, and e over a triangle's sides. Between near triangles, 1/R is taken out of the inner
@@ -122,6 +122,34 @@ contains
     voltage = row(1, :)
   end function excitation
 
+  ! A right-hand side for each wave that comes from theta, all in the xz plane.
+  function plane_waves(body, k, theta) result(voltages)
+    type(surface), intent(in) :: body
+    real(dp), intent(in) :: k, theta(:)
+    complex(dp), allocatable :: voltages(:, :), rows(:, :)
+    type(tow_operator) :: receiving
+    receiving = radiation(body, k, reshape([sin(theta), 0 * theta, cos(theta)], [size(theta), 3]), &
+      reshape([cos(theta), 0 * theta, -sin(theta)], [size(theta), 3]))
+    allocate (rows(size(theta), size(body%length)))
+    call tow_copy(receiving, rows)
+    call tow_release(receiving)
+    voltages = transpose(rows)
+  end function plane_waves
+
+  ! The cross section that each wave's source sees, in its own polarisation.
+  pure function backscatter(k, voltages, currents) result(sections)
+    real(dp), intent(in) :: k
+    complex(dp), intent(in) :: voltages(:, :), currents(:, :)
+    real(dp) :: sections(size(voltages, 2))
+    sections = square_wavelengths(k, sum(voltages * currents, dim=1))
+  end function backscatter
+
+  elemental real(dp) function square_wavelengths(k, field)
+    real(dp), intent(in) :: k
+    complex(dp), intent(in) :: field
+    square_wavelengths = k**4 / (16 * pi**3) * abs(field)**2
+  end function square_wavelengths
+
   ! The radar cross sections in square wavelengths, in the xz and then the yz plane.
   function cross_sections(body, k, current, theta) result(sections)
     type(surface), intent(in) :: body
@@ -144,7 +172,7 @@ contains
       radiating = radiation(body, k, reshape(spread(towards, 2, 2), [2 * m, 3]), along)
       call tow_matmul(radiating, current, field)
       call tow_release(radiating)
-      sections(:, plane) = k**4 / (16 * pi**3) * (abs(field(:m))**2 + abs(field(m + 1:))**2)
+      sections(:, plane) = square_wavelengths(k, field(:m)) + square_wavelengths(k, field(m + 1:))
     end do
   end function cross_sections
 end module efie

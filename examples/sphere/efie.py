@@ -99,6 +99,17 @@ def excitation(names: Tables) -> Complex:
     return np.asarray(row[0])
 
 
+def plane_waves(names: Tables, theta: Real) -> Complex:
+    """Return a right-hand side for each wave that comes from theta, all in the xz plane."""
+    s, c, zero = np.sin(theta), np.cos(theta), np.zeros_like(theta)
+    return np.asarray(radiation(names, np.c_[s, zero, c], np.c_[c, zero, -s]).numpy()).T
+
+
+def backscatter(names: Tables, voltages: Complex, currents: Complex) -> Real:
+    """Return the cross section that each wave's source sees, in its own polarisation."""
+    return _square_wavelengths(names, np.einsum("ij,ij->j", voltages, currents))
+
+
 def cross_sections(names: Tables, current: Complex, theta: Real) -> Real:
     """Return the radar cross sections in square wavelengths, in the xz and then the yz plane."""
     s, c, zero = np.sin(theta), np.cos(theta), np.zeros_like(theta)
@@ -106,5 +117,8 @@ def cross_sections(names: Tables, current: Complex, theta: Real) -> Real:
     in_plane = np.concatenate([np.c_[c, zero, -s], np.c_[zero, c, -s]])
     along = np.concatenate([in_plane, np.cross(towards, in_plane)])
     field = np.asarray(radiation(names, np.tile(towards, (2, 1)), along) @ current)
-    power = np.sum(np.abs(field.reshape(2, 2, -1)) ** 2, axis=0)
-    return np.asarray(names["k"] ** 4 / (16 * np.pi**3) * power)
+    return np.asarray(_square_wavelengths(names, field).reshape(2, 2, -1).sum(axis=0))
+
+
+def _square_wavelengths(names: Tables, field: Complex) -> Real:
+    return np.asarray(names["k"] ** 4 / (16 * np.pi**3) * np.abs(field) ** 2)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
+from typing import Literal, NamedTuple, get_args
 
 import efie
 import mesh_files
@@ -17,7 +18,18 @@ from surface import Real, Surface
 import towline as tw
 
 DEGREES = np.linspace(0, 180, 361)
+INCIDENCES = np.arange(360.0)
 WITHIN_DB = 0.25
+
+Method = Literal["auto", "dense", "compressed"]
+
+
+class Sections(NamedTuple):
+    """Radar cross sections, in square wavelengths."""
+
+    e_plane: Real  # of the wave from -z, at DEGREES
+    h_plane: Real
+    monostatic: Real  # at INCIDENCES
 
 
 @contextmanager
@@ -27,41 +39,67 @@ def step(name: str) -> Iterator[None]:
     print(f"  {name:<16}{perf_counter() - start:8.3f} s")
 
 
-def scatter(body: Surface, k: float) -> Real:
-    """Return the cross sections in the E and H planes."""
+def scatter(body: Surface, k: float, tolerance: float, method: Method) -> Sections:
+    """Factor once, and solve for one wave and then for all those of the sweep at once."""
     with step("tables"):
         names = efie.tables(body, k)
         z = efie.impedance(body, names)
-    with step("excitation"):
-        voltage = efie.excitation(names)
-    with step("fill and solve"):
-        current = np.asarray(tw.solve(z, voltage))
+    with step("fill and factor"):
+        # With a tolerance, and the points that z holds, Towline may compress it.
+        factors = tw.factor(z, tolerance=tolerance, method=method)
         report = tw.last_report()
-    with step("far field"):
-        sections = efie.cross_sections(names, current, np.radians(DEGREES))
+    with factors:
+        with step("one wave"):
+            current = np.asarray(factors.solve(efie.excitation(names)))
+            first = tw.last_report().residual
+        with step("far field"):
+            bistatic = efie.cross_sections(names, current, np.radians(DEGREES))
+        with step("360 more waves"):
+            voltages = efie.plane_waves(names, np.radians(INCIDENCES))
+            currents = np.asarray(factors.solve(voltages))
+            worst = tw.last_report().residual
+            monostatic = efie.backscatter(names, voltages, currents)
+        size = factors.nbytes / 1e6
     print(f"  {body.unknowns} unknowns: {report.device}, {report.method}; {report.reason}")
-    return sections
+    print(f"  factors of {size:.0f} MB; residual {first:.1e}, and in the sweep {worst:.1e}")
+    return Sections(bistatic[0], bistatic[1], monostatic)
 
 
-def plot(path: Path, title: str, exact: Real, sections: dict[str, Real], is_sphere: bool) -> None:
+def errors_of(found: Sections, exact: Sections) -> tuple[float, float]:
+    """Return the largest in dB, for the one wave and for the sweep."""
+    return (
+        mie.largest_error(np.array(found[:2]), np.array(exact[:2])),
+        mie.largest_error(found.monostatic[None], exact.monostatic[None]),
+    )
+
+
+def plot(
+    path: Path, title: str, exact: Sections, sections: dict[str, Sections], is_sphere: bool
+) -> None:
     """Save the cross sections over Mie's, and for a sphere their errors below."""
     from matplotlib.figure import Figure  # Slow to import, and only needed here.
 
-    figure = Figure(figsize=(10, 6), layout="constrained")
+    figure = Figure(figsize=(13, 6), layout="constrained")
     heights = (2, 1) if is_sphere else (1,)
     axes = figure.subplots(
-        len(heights), 2, sharex=True, sharey="row", squeeze=False, height_ratios=heights
+        len(heights), 3, sharex="col", sharey="row", squeeze=False, height_ratios=heights
     )
     label = "Mie's series" if is_sphere else "Mie's series for the sphere round it"
-    for plane, column in enumerate(axes.T):
-        column[0].plot(DEGREES, 10 * np.log10(exact[plane]), color="0.8", linewidth=5, label=label)
+    panels = [
+        ("E plane", DEGREES, 180, "degrees from the forward direction"),
+        ("H plane", DEGREES, 180, "degrees from the forward direction"),
+        ("Monostatic", INCIDENCES, 360, "degrees of the source, from z towards x"),
+    ]
+    for part, (heading, angles, end, across) in enumerate(panels):
+        column, wanted = axes[:, part], 10 * np.log10(exact[part])
+        column[0].plot(angles, wanted, color="0.8", linewidth=5, label=label)
         for (name, section), style in zip(sections.items(), ("-", "--"), strict=False):
-            decibels = 10 * np.log10(np.maximum(section[plane], 1e-8 * exact.max()))
-            column[0].plot(DEGREES, decibels, style, label=name)
+            decibels = 10 * np.log10(np.maximum(section[part], 1e-8 * exact.e_plane.max()))
+            column[0].plot(angles, decibels, style, label=name)
             if is_sphere:
-                column[1].plot(DEGREES, decibels - 10 * np.log10(exact[plane]), style)
-        column[0].set(title=("E plane", "H plane")[plane], xlim=(0, 180))
-        column[-1].set(xlabel="degrees from the forward direction")
+                column[1].plot(angles, decibels - wanted, style)
+        column[0].set(title=heading, xlim=(0, end))
+        column[-1].set(xlabel=across)
     axes[-1, 0].set(ylabel="error, dB")
     axes[0, 0].set(ylabel="radar cross section / wavelength², dB")
     axes[0, 1].legend()
@@ -76,14 +114,21 @@ def parse() -> argparse.Namespace:
     body.add_argument("--mesh", type=Path, help="an OBJ or STL file, in the place of the sphere")
     wave.add_argument("--ka", type=float, default=2, help="the circumference in wavelengths")
     wave.add_argument("--wavelength", type=float, help="in the mesh's own units")
-    parser.add_argument("--fortran", type=Path, help="the Fortran program's table, to compare")
+    parser.add_argument("--tolerance", type=float, default=1e-6, help="of the residual")
+    parser.add_argument("--method", choices=get_args(Method), default="auto")
+    parser.add_argument(
+        "--fortran", type=Path, nargs=2, metavar=("TABLE", "SWEEP"), help="its files, to compare"
+    )
     parser.add_argument("--table", type=Path, help="where to save the angles and cross sections")
+    parser.add_argument("--sweep", type=Path, help="where to save those of the monostatic sweep")
     parser.add_argument("--plot", type=Path, help="where to save the plot")
     arguments = parser.parse_args()
     if not 1 <= arguments.n <= 9999999:
         parser.error("n must be from 1 to 9999999")
     if arguments.wavelength is not None and not arguments.wavelength > 0:
         parser.error("the wavelength must be positive")
+    if not 0 < arguments.tolerance < 1:
+        parser.error("the tolerance must be above 0 and below 1")
     return arguments
 
 
@@ -112,22 +157,31 @@ def main() -> None:
             f"An edge is {longest:.2g} wavelengths long, and 0.25 is the most: use more edges."
         )
 
-    sections = {"Python": scatter(body, ka / radius)}
-    exact = mie.cross_sections(ka, np.radians(DEGREES))
-    backscatter = 10 * np.log10(sections["Python"][0, -1])
-    print(f"  ka = {ka:#.4g}: backscatter {backscatter:.3f} dB over a square wavelength")
+    found = scatter(body, ka / radius, arguments.tolerance, arguments.method)
+    sections = {"Python": found}
+    planes = mie.cross_sections(ka, np.radians(DEGREES))
+    exact = Sections(planes[0], planes[1], np.full(len(INCIDENCES), planes[0, -1]))
+    edges = 2 * np.pi * radius / (ka * body.length.mean())
+    print(
+        f"  ka = {ka:#.4g}, {edges:.1f} edges a wavelength:"
+        f" backscatter {10 * np.log10(found.e_plane[-1]):.3f} dB over a square wavelength"
+    )
     if arguments.fortran:
-        sections["Fortran"] = np.loadtxt(arguments.fortran)[:, 1:].T
-    errors = [mie.largest_error(each, exact) for each in sections.values()] if is_sphere else []
+        table, sweep = (np.loadtxt(path) for path in arguments.fortran)
+        sections["Fortran"] = Sections(table[:, 1], table[:, 2], sweep[:, 1])
+    errors = [errors_of(each, exact) for each in sections.values()] if is_sphere else []
     if errors:
-        print(f"  largest error against Mie's series {errors[0]:.3f} dB")
+        one, swept = errors[0]
+        print(f"  largest error against Mie's series {one:.3f} dB, and in the sweep {swept:.3f} dB")
     if arguments.table:
-        np.savetxt(arguments.table, np.c_[DEGREES, sections["Python"].T])
+        np.savetxt(arguments.table, np.c_[DEGREES, found.e_plane, found.h_plane])
+    if arguments.sweep:
+        np.savetxt(arguments.sweep, np.c_[INCIDENCES, found.monostatic])
     if arguments.plot:
         title = f"{name}, ka = {ka:.4g}, {body.unknowns} unknowns"
         plot(arguments.plot, title, exact, sections, is_sphere)
         print(f"Saved {arguments.plot}")
-    if not all(error <= WITHIN_DB for error in errors):
+    if not all(error <= WITHIN_DB for pair in errors for error in pair):
         sys.exit(f"The error is above {WITHIN_DB} dB: choose a larger n.")
 
 

@@ -185,8 +185,10 @@ def test_the_program_takes_a_mesh_in_any_units(tmp_path: Path, wanted: Real) -> 
     (tmp_path / "mm.obj").write_text(obj(1000 * POINTS))
     program = [sys.executable, Path(efie.__file__).with_name("sphere.py"), "--mesh"]
     options = ["--wavelength", str(1000 * np.pi), "--table", "table", "--plot", "plot.png"]
+    options += ["--sweep", "sweep"]
     subprocess.run([*program, "mm.obj", *options], cwd=tmp_path, check=True, timeout=120)
     np.testing.assert_allclose(np.loadtxt(tmp_path / "table")[[0, 100, 260, 360], 1:].T, wanted)
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "sweep")[180], [180, wanted[0, -1]])
     assert (tmp_path / "plot.png").stat().st_size > 10000
     done = subprocess.run([*program, "no.stl"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (1, "no.stl: No such file or directory\n")

@@ -1,10 +1,15 @@
 """Two boundary-element matrices on a sphere, as formulas and as NumPy's reading of their texts."""
 
+import importlib
 import itertools
+import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.spatial import ConvexHull
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "examples/sphere"))
 
 Names = dict[str, Any]
 
@@ -23,24 +28,7 @@ b = atan2(p*lb, r0**2 + abs(h)*hypot(lb, r0)) - atan2(p*la, r0**2 + abs(h)*hypot
 static = sum(sign(h)*b - 1j*k*(p*f - abs(h)*b), e)
 where(i == j, 0.5, 0) + (smooth + where(near, static, 0))/(4*pi)
 """
-EFIE = """
-m = index(0); n = index(1); a = range(2); b = range(2)
-p = range(3); q = range(3); c = range(3); e = range(3)
-i = tri[m,a]; j = tri[n,b]; x = y[i,p,c]
-near = sum((mid[i,c] - mid[j,c])**2, c) < reach**2
-r = max(sqrt(sum((x - y[j,q,c])**2, c)), 1e-30)
-g = w[q]*where(near, expm1(-1j*k*r), exp(-1j*k*r))/r
-fm = x - free[m,a,c]
-smooth = sum(g*(sum(fm*(y[j,q,c] - free[n,b,c]), c)/4 - 1/k**2), q)
-h = sum((x - mid[j,c])*normal[j,c], c)
-d = v[j,e,c] - x; s = sum(d*u[j,e,c], c); la = sum(d*t[j,e,c], c); lb = la + side[j,e]
-r0 = max(hypot(s, h), 1e-30); ra = hypot(la, r0); rb = hypot(lb, r0)
-f = asinh(lb/r0) - asinh(la/r0)
-s0 = s*f - abs(h)*(atan2(s*lb, r0**2 + abs(h)*rb) - atan2(s*la, r0**2 + abs(h)*ra))
-s1 = u[j,e,c]*(r0**2*f + lb*rb - la*ra)/2 + (x - h*normal[j,c] - free[n,b,c])*s0
-static = sum(sum(fm*s1, c)/4 - s0/k**2, e)/area[j]
-1j*k/(4*pi)*l[m]*l[n]*sum(way[a]*way[b]*w[p]*(smooth + where(near, static, 0)), a, b, p)
-"""
+EFIE: str = importlib.import_module("efie").IMPEDANCE
 EFIE_7 = EFIE.replace("p = range(3); q = range(3)", "p = range(7); q = range(7)")
 
 # Barycentric coordinates, each standing for its permutations, and their weights.
