@@ -52,12 +52,13 @@ def entries_a_second(fill: Callable[[], Any], z: Any, names: Names) -> float:
     return float(z.shape[0] * z.shape[1] / median_seconds(fill))
 
 
-def by_hand(z: Any, names: Names) -> Callable[[], Any]:
-    """Return the launch of rwg.cu, for a matrix by columns."""
+def by_hand(z: Any, names: Names) -> Callable[..., Any]:
+    """Return the launch of rwg.cu, which takes the first column that z, which lies by columns, is to hold."""
     kernel, n = tw.Kernel((HERE / "rwg.cu").read_text(), "fill"), z.shape[0]
     tables = ("k", "reach", "tri", "free", "y", "mid", "normal", "v", "t", "u", "side", "area")
     arguments = [names[name] for name in (*tables, "l", "w")]
-    return partial(kernel.launch, (-(-n // 128), -(-n // 32)), 128, z, n, *arguments)
+    grid = -(-n // 128), -(-z.shape[1] // 32)
+    return lambda left=0: kernel.launch(grid, 128, z, n, left, *arguments)
 
 
 def fill_table(names: Names, cpu_rows: int) -> Iterator[str]:
@@ -69,7 +70,9 @@ def fill_table(names: Names, cpu_rows: int) -> Iterator[str]:
     on_cpu = partial(tw.evaluate, surfaces.EFIE, out=part, device="cpu", **names)
     speeds["Formula, cpu"] = entries_a_second(on_cpu, part, names)
     if peer("numba"):
-        loop = partial(importlib.import_module("rwg_loop").fill, part, names)
+        loop = partial(
+            importlib.import_module("rwg_loop").fill, part, names, *map(np.arange, part.shape)
+        )
         speeds["Numba"] = entries_a_second(loop, part, names)
     if tw.devices():
         there = {k: tw.to_device(v) if np.ndim(v) else v for k, v in names.items()}

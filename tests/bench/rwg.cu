@@ -63,15 +63,15 @@ __device__ double2 smooth(const Source& it, Point x, Point fm, double k, double 
 }
 
 extern "C" __global__ void __launch_bounds__(threads, 4)
-    fill(double2* z, int n, double k, double reach, const long long* tri, const double* free,
-         const double* y, const double* mid, const double* normal, const double* v, const double* t,
-         const double* u, const double* side, const double* area, const double* l,
-         const double* w) {
+    fill(double2* z, int n, int left, double k, double reach, const long long* tri,
+         const double* free, const double* y, const double* mid, const double* normal,
+         const double* v, const double* t, const double* u, const double* side, const double* area,
+         const double* l, const double* w) {
   const auto points = [](const double* table) { return reinterpret_cast<const Point*>(table); };
   const Mesh mesh{tri,       points(free), points(y), points(mid), points(normal),
                   points(v), points(t),    points(u), side,        area};
   __shared__ Source sources[2 * columns_each];
-  const int first = blockIdx.y * columns_each, count = min(columns_each, n - first);
+  const int first = left + blockIdx.y * columns_each, count = min(columns_each, n - first);
   if (threadIdx.x < 2 * count) {
     Source& it = sources[threadIdx.x];
     it.j = tri[2 * first + threadIdx.x];
@@ -116,7 +116,7 @@ extern "C" __global__ void __launch_bounds__(threads, 4)
           total = {total.x + sign * weights[p] * sum.x, total.y + sign * weights[p] * sum.y};
         }
       }
-      double2& entry = z[static_cast<long long>(first + column) * n + m];
+      double2& entry = z[static_cast<long long>(first - left + column) * n + m];
       const double2 before = a == 0 ? double2{0, 0} : entry;
       const double scale = k / (4 * pi) * l[m] * l[first + column];
       entry = {before.x - scale * total.y, before.y + scale * total.x};

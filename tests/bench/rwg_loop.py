@@ -45,34 +45,35 @@ def _along_edges(edges: Any, j: int, x: Point, fm: Point, free: Point, k: float)
 
 
 @numba.njit(parallel=True, fastmath=True, error_model="numpy")
-def _fill(z: Any, k: float, reach: float, tables: Any, edges: Any) -> None:
+def _fill(z: Any, rows: Any, columns: Any, k: float, reach: float, tables: Any, edges: Any) -> None:
     tri, free, y, mid, length, w = tables
-    for m in numba.prange(z.shape[0]):
-        for n in range(z.shape[1]):
-            total = 0j
-            for a in range(2):
-                for b in range(2):
-                    i, j, other = tri[m, a], tri[n, b], _at(free, n, b)
-                    gap = (mid[i, 0] - mid[j, 0], mid[i, 1] - mid[j, 1], mid[i, 2] - mid[j, 2])
-                    near = _dot(gap, gap) < reach**2
-                    for p in range(3):
-                        x = _at(y, i, p)
-                        fm = _less(x, _at(free, m, a))
-                        re = _along_edges(edges, j, x, fm, other, k) if near else 0.0
-                        im = 0.0
-                        for q in range(3):
-                            d = _less(x, _at(y, j, q))
-                            r = max(math.sqrt(_dot(d, d)), 1e-30)
-                            size = w[q] * (_dot(fm, _less(_at(y, j, q), other)) / 4 - 1 / k**2) / r
-                            cosine, sine = math.cos(k * r), math.sin(k * r)
-                            re += size * (-2 * math.sin(k * r / 2) ** 2 if near else cosine)
-                            im -= size * sine
-                        total += (w[p] if a == b else -w[p]) * complex(re, im)
-            z[m, n] = 1j * k / (4 * math.pi) * length[m] * length[n] * total
+    for place in numba.prange(z.size):
+        row, column = divmod(numba.int64(place), z.shape[1])
+        m, n = rows[row], columns[column]
+        total = 0j
+        for a in range(2):
+            for b in range(2):
+                i, j, other = tri[m, a], tri[n, b], _at(free, n, b)
+                gap = (mid[i, 0] - mid[j, 0], mid[i, 1] - mid[j, 1], mid[i, 2] - mid[j, 2])
+                near = _dot(gap, gap) < reach**2
+                for p in range(3):
+                    x = _at(y, i, p)
+                    fm = _less(x, _at(free, m, a))
+                    re = _along_edges(edges, j, x, fm, other, k) if near else 0.0
+                    im = 0.0
+                    for q in range(3):
+                        d = _less(x, _at(y, j, q))
+                        r = max(math.sqrt(_dot(d, d)), 1e-30)
+                        size = w[q] * (_dot(fm, _less(_at(y, j, q), other)) / 4 - 1 / k**2) / r
+                        cosine, sine = math.cos(k * r), math.sin(k * r)
+                        re += size * (-2 * math.sin(k * r / 2) ** 2 if near else cosine)
+                        im -= size * sine
+                    total += (w[p] if a == b else -w[p]) * complex(re, im)
+        z[row, column] = 1j * k / (4 * math.pi) * length[m] * length[n] * total
 
 
-def fill(z: Any, names: dict[str, Any]) -> None:
-    """Write the first rows and columns of the matrix."""
+def fill(z: Any, names: dict[str, Any], rows: Any, columns: Any) -> None:
+    """Write these rows and columns of the matrix."""
     tables = tuple(names[name] for name in ("tri", "free", "y", "mid", "l", "w"))
     edges = tuple(names[name] for name in ("mid", "normal", "v", "t", "u", "side", "area"))
-    _fill(z, names["k"], names["reach"], tables, edges)
+    _fill(z, rows, columns, names["k"], names["reach"], tables, edges)
