@@ -16,6 +16,7 @@ nav:
       - factors.md
       - operations.md
       - stacks.md
+      - compressed.md
       - large.md
       - mpi.md
       - filling.md

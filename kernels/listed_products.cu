@@ -55,7 +55,7 @@ template <class T>
 using Tall =
     std::conditional_t<sizeof(T) == 16, Shape<64, 32, 4, 16, 128>, Shape<128, 32, 8, 16, 128>>;
 template <class T>
-using Deep = Shape<16, 16, 4, sizeof(T) == 16 ? 64 : 128, 256>;
+using Deep = Shape<16, 16, 4, sizeof(T) == 16 ? 32 : 128, 256>;
 
 template <class T, class Part>
 using Stored = std::conditional_t<RealNumber<T>, Part, Complex<Part>>;
@@ -91,39 +91,41 @@ __device__ void with_elements(std::byte* data, int format, const Body& body) {
   body(reinterpret_cast<T*>(data));
 }
 
+// Keeps the compiler from working out what follows from a value ahead of a loop, and holding it all
+// in registers.
+__device__ int afresh(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 // Takes Lines x S::depth of an operand to shared memory, with neighbouring threads along memory.
 template <class T, class S, int Lines>
 class Loader {
  public:
   __device__ Loader(const Operand& operand, int format, int first, int lines)
-      : data_(operand.data), format_(format), across_(operand.across), lines_(lines - first) {
-    const bool by_lines = abs(operand.down) <= abs(operand.across);
-    line_ = by_lines ? threadIdx.x % Lines : threadIdx.x / S::depth;
-    k_ = by_lines ? threadIdx.x / Lines : threadIdx.x % S::depth;
-    line_step_ = by_lines ? 0 : S::threads / S::depth;
-    k_step_ = by_lines ? S::threads / Lines : 0;
-    offset_ = int64_t{first + line_} * operand.down + int64_t{k_} * operand.across;
-    step_ = int64_t{line_step_} * operand.down + int64_t{k_step_} * operand.across;
-  }
+      : operand_(operand), format_(format), first_(first), lines_(lines - first) {}
 
-  __device__ void read(int depth_left) {
-    with_elements<T>(data_, format_, [&]<class E>(E* elements) {
+  __device__ void read(int done, int depth) {
+    const Place at = place();
+    const int valid =
+        at.by_lines ? (at.line < lines_ ? (depth - done - at.k + k_step - 1) / k_step : 0)
+                    : (done + at.k < depth ? (lines_ - at.line + line_step - 1) / line_step : 0);
+    const int64_t step = at.by_lines ? int64_t{k_step} * at.across : int64_t{line_step} * at.down;
+    with_elements<T>(operand_.data, format_, [&]<class E>(E* elements) {
       E raw[count];
-      const E* place = elements + offset_;
+      const E* next =
+          elements + int64_t{first_ + at.line} * at.down + int64_t{done + at.k} * at.across;
 #pragma unroll
-      for (int i = 0; i < count; ++i, place += step_) {
-        raw[i] = E{};
-        if (line_ + i * line_step_ < lines_ && k_ + i * k_step_ < depth_left) raw[i] = *place;
-      }
+      for (int i = 0; i < count; ++i, next += step) raw[i] = i < valid ? *next : E{};
 #pragma unroll
       for (int i = 0; i < count; ++i) values_[i] = number_as<T>(raw[i]);
     });
-    offset_ += int64_t{across_} * S::depth;
   }
 
   __device__ void write(T* tile) const {
-    T* const first = tile + k_ * (Lines + 1) + line_;
-    const int step = k_step_ * (Lines + 1) + line_step_;
+    const Place at = place();
+    T* const first = tile + at.k * (Lines + 1) + at.line;
+    const int step = at.by_lines ? k_step * (Lines + 1) : line_step;
 #pragma unroll
     for (int i = 0; i < count; ++i)
       first[i * step] = conjugate_if(format_ & conjugated, values_[i]);
@@ -131,13 +133,29 @@ class Loader {
 
  private:
   static constexpr int count = Lines * S::depth / S::threads;
+  // Between a thread's elements, in one direction or the other.
+  static constexpr int k_step = S::threads / Lines;
+  static constexpr int line_step = S::threads / S::depth;
 
-  std::byte* data_;
+  // Of a thread's first.
+  struct Place {
+    int down, across;
+    bool by_lines;
+    int line, k;
+  };
+  __device__ Place place() const {
+    const int down = afresh(operand_.down);
+    const int across = afresh(operand_.across);
+    const bool by_lines = abs(down) <= abs(across);
+    const int thread = afresh(threadIdx.x) & (S::threads - 1);
+    return {down, across, by_lines, by_lines ? thread % Lines : thread / S::depth,
+            by_lines ? thread / Lines : thread % S::depth};
+  }
+
+  Operand operand_;
   int format_;
-  int across_;
+  int first_;
   int lines_;
-  int line_, k_, line_step_, k_step_;
-  int64_t offset_, step_;
   T values_[count];
 };
 
@@ -188,7 +206,8 @@ __device__ void deliver(const Item& item, int row, int column, T (&sums)[Height]
 template <class T, class S>
 __global__ void __launch_bounds__(S::threads, S::groups > 1 ? 2 : 3)
     multiply_items(const __grid_constant__ List list) {
-  __shared__ T tiles[S::depth * (S::rows + S::columns + 2)];
+  // Groups also add up their sums here.
+  __shared__ T tiles[std::max(S::depth * (S::rows + S::columns + 2), S::groups / 2 * S::threads)];
   T* const left_tile = tiles;
   T* const right_tile = tiles + S::depth * (S::rows + 1);
   await_earlier_kernels();
@@ -220,12 +239,19 @@ __global__ void __launch_bounds__(S::threads, S::groups > 1 ? 2 : 3)
       }
     }
   };
-  for (int depth_left = item.depth; depth_left > 0; depth_left -= S::depth) {
-    a.read(depth_left);
-    b.read(depth_left);
+  // Each step's loads are under way during the products of the one before.
+  const int depth = item.depth;
+  const auto read = [&](int done) {
+    if (done >= depth) return;
+    a.read(done, depth);
+    b.read(done, depth);
+  };
+  read(0);
+  for (int done = 0; done < depth; done += S::depth) {
     a.write(left_tile);
     b.write(right_tile);
     __syncthreads();
+    read(done + S::depth);
     narrow ? accumulate(std::integral_constant<int, 2>{})
            : accumulate(std::integral_constant<int, 4>{});
     __syncthreads();

@@ -67,7 +67,7 @@ class Copying {
 
   // Clusters that are apart are sampled, and others are halved until they are, or are small.
   void sample_others(Entries& entries, const Ordering& ordering) {
-    constexpr double apart = 0.1;  // diameters
+    constexpr double apart = 0.03;  // diameters
     const int64_t p = ordering.tiles - 1;
     const auto n = static_cast<double>(ordering.unknowns.size());
     const double each = allowed() / std::sqrt(n);
@@ -90,8 +90,8 @@ class Copying {
         const Cluster& across = ordering.clusters[pending.back().second];
         pending.pop_back();
         const Region at = down.with(across);
-        const bool is_far = down.gap_to(across) >
-                            apart * std::min(down.diameter(), across.diameter());
+        const bool is_far =
+            down.gap_to(across) > apart * std::min(down.diameter(), across.diameter());
         if (const auto found = is_far ? cross.of(at) : std::nullopt) {
           copy_.add({at, put((*found)[0]), put((*found)[1]), false}, plan_.symmetry);
         } else if (!is_far && down.halves > 0 && across.halves > 0) {

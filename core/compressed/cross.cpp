@@ -8,8 +8,9 @@
 namespace towline {
 namespace {
 
-// Takes pivots out of `columns` until its squares sum to `enough`. Gives their rows, and writes
-// their columns, over the pivots, into x.
+// Takes pivots out of `columns` if its squares sum to over `enough`, and then until they are well
+// below, so that the next columns may have enough too. Gives their rows, and writes their columns,
+// over the pivots, into x.
 template <class T>
 std::vector<int64_t> eliminate(const Matrix& columns, double enough, const Matrix& x) {
   std::vector<int64_t> rows;
@@ -17,7 +18,8 @@ std::vector<int64_t> eliminate(const Matrix& columns, double enough, const Matri
   for (int64_t k = 0; k < columns.columns; ++k) {
     double squares = 0;
     for (const T entry : all) squares += std::real(times(entry, conjugate(entry)));
-    if (squares <= enough) break;
+    constexpr double well_below = 0.01;
+    if (squares <= (k == 0 ? enough : well_below * enough)) break;
     const int64_t place = std::ranges::max_element(all, {}, magnitude<T>) - all.begin();
     const int64_t row = rows.emplace_back(place % columns.rows);
     const T inverse = T{1} / all[place];

@@ -10,7 +10,7 @@
 namespace towline {
 namespace {
 
-constexpr double half_epsilon = 0x1p-10;
+constexpr double half_rounding = 0x1p-11;
 constexpr double least_cut_for_halves = 1e-6;
 
 class TileElimination {
@@ -25,7 +25,8 @@ class TileElimination {
         widest_(ordering.widest()),
         factorer_(job, plan.type, widest_),
         diagonal_room_(job.matrix(plan.type, widest_, widest_).view) {
-    for (Waiting& each : waiting_) each.room = job.matrix(plan.type, widest_, 2 * widest_).view;
+    for (Waiting& each : waiting_)
+      each.room = job.matrix(plan.type, widest_, widest_ + Sketcher::width).view;
   }
 
   void step(int64_t c) {
@@ -114,7 +115,6 @@ class TileElimination {
 
   void factor_diagonal() {
     constexpr double singular = 1e-14;
-    constexpr float shift = 1e-6F;
     form_diagonal();
     DiagonalLu found = factorer_.factor(diagonal_);
     const auto is_within = [&](double rounding) { return found.least * rounding > found.size; };
@@ -124,7 +124,7 @@ class TileElimination {
       // The factors are then those of a matrix nearby, and refinement makes up for it.
       form_diagonal();
       const ListedProduct moved =
-          ListedProduct::add(shift, sketcher_.noise(diagonal_.rows, 1), sketcher_.noise(1, 1),
+          ListedProduct::add(plan_.shift, sketcher_.noise(diagonal_.rows, 1), sketcher_.noise(1, 1),
                              alone(diagonal_).diagonals());
       job_.queue().multiply_list({&moved, 1}, plan_.type);
       found = factorer_.factor(diagonal_);
@@ -135,7 +135,7 @@ class TileElimination {
     lu_.error += 2 * cut_ + 4 * epsilon_of(plan_.type) * found.size;
     send(job_, found.orders, lu_.orders_at(column().begin));
     const bool halved =
-        found.largest < AnyMatrix::largest_half && half_epsilon / 4 * found.size <= cut_;
+        found.largest < AnyMatrix::largest_half && half_rounding / 2 * found.size <= cut_;
     lu_.diagonal[c_] =
         lu_.store.take(job_, plan_.type, diagonal_.rows, diagonal_.rows, halved, Read::seldom);
     convert(job_.queue(), diagonal_, lu_.diagonal[c_]);
@@ -190,8 +190,8 @@ class TileElimination {
   }
 
   void keep(const Place& place, const Compressed& tile) {
-    const bool halved =
-        cut_ >= least_cut_for_halves && half_epsilon * tile.size <= cut_ && !tile.dense;
+    const bool halved = cut_ >= least_cut_for_halves && tile.size <= 4 &&
+                        half_rounding * tile.size <= cut_ && !tile.dense;
     const auto take = [&](int64_t rows) {
       return lu_.store.take(job_, plan_.type, rows, tile.rank, halved, Read::often);
     };

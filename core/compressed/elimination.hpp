@@ -12,6 +12,7 @@ struct EliminationPlan {
   double tightness;
   // The most that rounding may be on that scale. Beyond it, single precision throws NeedsDouble.
   double most_rounding;
+  float shift;  // of the diagonal of a tile that is singular
   std::optional<Symmetry> symmetry;
   bool may_give_up;  // see Sketcher::Plan
 

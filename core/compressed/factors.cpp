@@ -30,7 +30,7 @@ double tightness_for(const CompressedFactors& factors) {
   constexpr std::array<double, CompressionPlan::last_level + 1> tightenings{1, 1e-2, 1e-5};
   const auto [tolerance, check] = factors.plan.accuracy;
   const bool is_dear = !factors.copy && factors.a->formula.value().cost() > dear;
-  const double usual = is_dear ? 2e-4 : 2e-3;
+  const double usual = is_dear ? 2e-3 : 6e-3;
   return (check == TOW_CHECK_NONE ? std::min(usual, tolerance / 16) : usual) *
          tightenings.at(factors.plan.level);
 }
@@ -67,12 +67,14 @@ TileLu eliminate(Job& job, const CompressedFactors& factors, Type type) {
   const auto blame = [&](const Region& region, std::span<const ColumnSize> sizes) {
     if (entries) entries->blame(region, sizes, factors.type);
   };
+  // The size of what is beside a singular tile is not known, so each try has another shift.
+  constexpr std::array<float, CompressionPlan::last_level + 1> shifts{1e-6F, 1e-2F, 1e-4F};
   const double tightness = tightness_for(factors);
   const bool refined = factors.plan.accuracy.check != TOW_CHECK_NONE && factors.plan.level == 0;
-  TileLu lu =
-      eliminate_in_tiles(job, layout.ordering,
-                         {type, tightness, refined ? 1e-2 : tightness, factors.plan.symmetry(),
-                          factors.plan.may_give_up && !factors.copy, fill, blame});
+  TileLu lu = eliminate_in_tiles(
+      job, layout.ordering,
+      {type, tightness, refined ? 1e-2 : tightness, shifts.at(factors.plan.level),
+       factors.plan.symmetry(), factors.plan.may_give_up && !factors.copy, fill, blame});
   if (entries) entries->check();
   return lu;
 }
@@ -116,6 +118,7 @@ CompressedFactors::CompressedFactors(Job& job, std::shared_ptr<const Operator> e
     eliminate_in(double_of(type));
   }
   if (plan.accuracy.check == TOW_CHECK_NONE) copy.reset();
+  free_kept_memory(job, bytes() / 32);
 }
 
 System::Inverse CompressedFactors::inverse(Job& job, int64_t most_columns) const {

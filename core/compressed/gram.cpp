@@ -26,7 +26,7 @@ Gram::Gram(const Matrix& products, double least, double range)
   for (int64_t k = 0; k < order_; ++k) {
     const int64_t pivot = std::ranges::max_element(left) - left.begin();
     if (left[pivot] <= std::max(least * least, lowest)) {
-      out_of_range = left[pivot] > least * least;
+      out_of_range = lowest > least * least;
       return;
     }
     for (int64_t i = 0; i < order_; ++i) l(i, k) = entry_of(products, i, pivot);

@@ -27,7 +27,7 @@ class Gram {
   void write_coefficients(const Matrix& m) const;
 
   bool finite = true;
-  bool out_of_range = false;  // whether it ended before `least`, with columns left
+  bool out_of_range = false;  // whether `range` ended it, so that it cannot tell what is left
   double squares = 0;         // of all of y
 
  private:

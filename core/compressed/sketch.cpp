@@ -31,13 +31,13 @@ Sketcher::Sketcher(Job& job, const Plan& plan)
       plan_(plan),
       wide_(double_of(plan.type)),
       leading_(round_up(plan.widest, 32) + (job.on_cpu() ? 8 : 0)) {
-  // Enough to fill an H100 with tiles of 2048, in one launch each time.
-  constexpr int64_t most_on_gpu = 40;
+  // So many fill an H100 once, in one launch.
+  const int64_t most_on_gpu = plan.widest > 1500 ? 24 : 44;
   constexpr int64_t most_bytes = int64_t{5} << 29;
   const int64_t tile_bytes = leading_ * plan.widest * size_of(plan.type);
   const int64_t most =
       std::min<int64_t>(plan.most_at_once, job.on_cpu() ? 2 + job.threads() : most_on_gpu);
-  const int64_t wanted = std::min(most * tile_bytes / 4 * 5, most_bytes);
+  const int64_t wanted = std::min(most * tile_bytes / 2 * 3, most_bytes);
   bytes_ = std::max(std::min(wanted, job.room(6 * wanted) / 6), tile_bytes);
   plan_.most_at_once = std::clamp<int64_t>(bytes_ / tile_bytes, 1, std::max<int64_t>(most, 1));
   slots_.reserve(bytes_);

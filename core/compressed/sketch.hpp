@@ -50,6 +50,8 @@ struct Sheets {
 
 class Sketcher : Immovable {
  public:
+  static constexpr int64_t width = 32;  // of a sketch
+
   struct Plan {
     Type type;
     int64_t widest;
@@ -67,8 +69,6 @@ class Sketcher : Immovable {
   Matrix noise(int64_t rows, int64_t columns) const;
 
  private:
-  static constexpr int64_t width = 32;
-
   struct Slot : Compressed {
     int64_t place = 0;
     double cut = 0;

@@ -127,22 +127,31 @@ void CompressedSolver::conclude(Job& job, const Accuracy& accuracy, const Attemp
   }
 }
 
+void CompressedSolver::remake_for(Job& job, const CompressedFactors& unchecked, double tolerance) {
+  CompressionPlan plan = unchecked.plan;
+  plan.accuracy.tolerance = tolerance;
+  plan.may_give_up = false;
+  const char* obstacle = "stored without the operator's function";
+  try {
+    if (unchecked.a) {
+      replace(job, unchecked, plan);
+      return job.outcome().explain("the factors were remade for this tolerance");
+    }
+  } catch (const DoesNotCompress&) {
+    obstacle = "cannot be made tighter";
+  }
+  job.outcome().warn(TOW_WARNING_INACCURATE,
+                     text("the factors were made for a tolerance of ",
+                          unchecked.plan.accuracy.tolerance, ", and ", obstacle));
+}
+
 void CompressedSolver::solve(Job& job, Transpose op, Accuracy accuracy, Matrix b) {
   const auto factors = current();
-  CompressionPlan plan = factors->plan;
+  const CompressionPlan& plan = factors->plan;
   if (accuracy.tolerance == 0) accuracy.tolerance = tolerance_;
   if (plan.accuracy.check == TOW_CHECK_NONE) {
     accuracy.check = TOW_CHECK_NONE;
-    if (accuracy.tolerance < plan.accuracy.tolerance && factors->a) {
-      plan.accuracy.tolerance = accuracy.tolerance;
-      plan.may_give_up = false;
-      replace(job, *factors, plan);
-      job.outcome().explain("the factors were remade for this tolerance");
-    } else if (accuracy.tolerance < plan.accuracy.tolerance) {
-      job.outcome().warn(TOW_WARNING_INACCURATE,
-                         text("the factors were made for a tolerance of ", plan.accuracy.tolerance,
-                              ", and stored without the operator's function"));
-    }
+    if (accuracy.tolerance < plan.accuracy.tolerance) remake_for(job, *factors, accuracy.tolerance);
   }
   conclude(job, accuracy, insist(job, op, accuracy, b, false, false), b.columns > 0);
 }

@@ -35,6 +35,7 @@ class CompressedSolver : Immovable {
   Attempt insist(Job& job, Transpose op, const Accuracy& accuracy, Matrix b, bool probed,
                  bool has_other_way);
   void replace(Job& job, const CompressedFactors& old, const CompressionPlan& plan);
+  void remake_for(Job& job, const CompressedFactors& unchecked, double tolerance);
   void conclude(Job& job, const Accuracy& accuracy, const Attempt& attempt, bool solved) const;
 
   DeviceState& home_;

@@ -23,7 +23,9 @@ void TileSolver::solve_diagonal(int64_t k, Half half, Transpose op, Matrix x) {
     factors = diagonal_.matrix(lu_.type, factors.rows, factors.rows);
     convert(job_.queue(), stored, factors);
   }
-  job_.queue().solve_triangular(Side::left, Triangular::of(factors, half, op), x);
+  Triangular triangle = Triangular::of(factors, half, op);
+  triangle.rough = stored.halved;
+  job_.queue().solve_triangular(Side::left, triangle, x);
 }
 
 void TileSolver::reorder(const Cluster& tile, bool undo, Matrix x) {

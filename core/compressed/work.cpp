@@ -1,11 +1,34 @@
 #include "core/compressed/work.hpp"
 
 #include <numbers>
+#include <utility>
 
 #include "core/base/scalar.hpp"
 #include "core/linalg/rcond_estimate.hpp"
 
 namespace towline {
+
+void free_kept_memory(const Job& job, int64_t bytes) {
+  constexpr int64_t large = 32 << 20;
+  if (bytes >= large && !job.on_cpu()) job.state().pool().trim(job.task().context->account().get());
+}
+
+std::byte* Reused::reserve(int64_t bytes) {
+  if (!block_) {
+    auto place = std::make_shared<Block>();
+    job_.hold({place, nullptr});
+    block_ = std::move(place);
+  }
+  if (bytes <= bytes_) return block_->get();
+  const int64_t before = std::exchange(bytes_, 0);
+  if (before > 0) job_.finish();
+  block_->reset();
+  free_kept_memory(job_, before);
+  bytes = std::max(bytes, before / 2 * 3);
+  *block_ = job_.state().pool().allocate(job_.task().context->account(), bytes);
+  bytes_ = bytes;
+  return block_->get();
+}
 
 std::vector<ColumnSize> Reused::measure(std::span<const Matrix> matrices) {
   int64_t count = 0;

@@ -30,13 +30,7 @@ class Reused {
  public:
   explicit Reused(Job& job) : job_(job) {}
 
-  std::byte* reserve(int64_t bytes) {
-    if (bytes > bytes_) {
-      bytes_ = std::max(bytes, 2 * bytes_);
-      data_ = job_.allocate(bytes_).get();
-    }
-    return data_;
-  }
+  std::byte* reserve(int64_t bytes);
   Matrix matrix(Type type, int64_t rows, int64_t columns) {
     return Matrix::column_major(reserve(rows * columns * size_of(type)), type, rows, columns);
   }
@@ -48,9 +42,12 @@ class Reused {
 
  private:
   Job& job_;
-  std::byte* data_ = nullptr;
+  std::shared_ptr<Block> block_;  // which the job holds too
   int64_t bytes_ = 0;
 };
+
+// Frees what the pool keeps, if work of this size makes that matter beside the factors.
+void free_kept_memory(const Job& job, int64_t bytes);
 
 // No less than the square of the column's 2-norm.
 inline double square_bound(const ColumnSize& size) { return size.sum * size.largest * 1.42; }

@@ -75,20 +75,20 @@ class Crossovers {
     const double copies =
         static_cast<double>(room) / (n * n * static_cast<double>(size_of(a.type)));
     const double slowness = slow_doubles_ ? 8 : 1;
-    const double cube = (copies > 1.55 && is_double(a.type) ? 1.55e-14
-                         : copies > 1                       ? 4e-14
-                                                            : 6e-14) *
-                        slowness;
+    const bool mixed = copies > 1.55 && is_double(a.type);
+    const double cube = slowness * (mixed ? 1.55e-14 : copies > 1 ? 4e-14 : 6e-14);
     const double dense = a.share() * (cube * n + 2e-10) * n * n;
-    const double pass = a.nanoseconds * 5e-13 * slowness * n * n;
-    const double own = (a.nanoseconds == 0 ? 3 : 1) * (7e-6 + 5e-11 * slowness * n) * n;
+    // Much of a dear formula's cost is in arms that are seldom taken. Its ranks are higher, too.
+    const double pass = std::pow(a.nanoseconds, 0.77) * 5.4e-13 * slowness * n * n;
+    const double ranks = a.nanoseconds == 0 ? 3 : a.nanoseconds > 100 ? 1.6 : 1;
+    const double own = ranks * (7e-6 + 5e-11 * slowness * n) * n;
     return a.gains_from_sampling() || own + a.more_passes() * pass < dense;
   }
   // In nanoseconds for each entry, on one core with AVX2.
   static bool compression_on_cpu(const Entries& a) {
     const double dense = a.share() * static_cast<double>(a.order) / 15;
     const double own = a.share() * (a.nanoseconds == 0 ? 400 : 120);
-    return a.gains_from_sampling() || own + a.more_passes() * a.nanoseconds < dense;
+    return a.gains_from_sampling() || own + a.more_passes() * std::pow(a.nanoseconds, 0.85) < dense;
   }
 
  private:

@@ -6,17 +6,11 @@
 namespace towline {
 namespace {
 
-bool should_compress(Job& job, const Call& call, const OperatorArgument& a) {
-  if (call.tolerance == 0 || call.method == TOW_METHOD_DENSE || a->rows == 0) return false;
-  if (call.method == TOW_METHOD_COMPRESSED) return true;
+bool gains_from_compression(Job& job, const Call& call, const OperatorArgument& a) {
   const Crossovers::Entries entries{a.array().type, a->rows, a->formula ? a->formula->cost() : 0,
                                     call.sampled, call.tolerance};
-  const bool gains = job.on_cpu()
-                         ? Crossovers::compression_on_cpu(entries)
-                         : Crossovers(job.device().traits()).compression(entries, job.room());
-  job.outcome().explain(gains ? "a is large enough to compress"
-                              : "a is too small to gain from compression");
-  return gains;
+  return job.on_cpu() ? Crossovers::compression_on_cpu(entries)
+                      : Crossovers(job.device().traits()).compression(entries, job.room());
 }
 
 double measure_residual(Job& job, const Operator& a, Transpose op, const Array& b,
@@ -63,11 +57,18 @@ void by_best_method(Job& job, const Call& call, const OperatorArgument& a, Compr
                     FunctionRef<void()> dense) {
   // Up to this order, tiles that stay dense cost little.
   constexpr int64_t always_compressed = 8192;
-  if (!should_compress(job, call, a)) return dense();
+  if (call.tolerance == 0 || call.method == TOW_METHOD_DENSE || a->rows == 0) return dense();
   const double bytes =
       std::pow(static_cast<double>(a->rows), 2) * static_cast<double>(size_of(a.array().type));
-  const int64_t room = std::max(cpu_device().free_bytes(), job.on_cpu() ? 0 : job.room());
-  const bool fits = bytes <= static_cast<double>(room);
+  const auto room = [&] {
+    return std::max(cpu_device().free_bytes(), job.on_cpu() ? 0 : job.room());
+  };
+  constexpr double worth_asking = 64 << 20;
+  const bool fits = bytes < worth_asking || bytes <= static_cast<double>(room());
+  if (call.method == TOW_METHOD_AUTO && fits && !gains_from_compression(job, call, a)) {
+    job.outcome().explain("a is too small to gain from compression");
+    return dense();
+  }
   const Outcome before = job.outcome();
   try {
     const bool may_give_up = call.method == TOW_METHOD_AUTO || a->rows > always_compressed;
@@ -84,7 +85,7 @@ void by_best_method(Job& job, const Call& call, const OperatorArgument& a, Compr
   if (!fits) {
     throw Error(TOW_ERROR_OUT_OF_MEMORY,
                 text("a does not compress, and as a dense matrix it takes ",
-                     static_cast<int64_t>(bytes / 1e9) + 1, " GB, with ", room / 1000000000,
+                     static_cast<int64_t>(bytes / 1e9) + 1, " GB, with ", room() / 1000000000,
                      " GB free; ", advice),
                 true);
   }

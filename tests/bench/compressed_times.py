@@ -124,7 +124,7 @@ def timed(run: Callable[[], Any]) -> tuple[Any, float, str]:
             watcher.join()
         peak[0] = max(peak[0], context.memory_in_use + context.memory_kept)
         tw.release_memory()
-    return result, seconds, f"{peak[0] / 1e9:.1f}"
+    return result, seconds, f"{peak[0] / 1e9:.3g}"
 
 
 def warm_up(kind: str) -> None:
@@ -153,7 +153,8 @@ def targets(cases: list[Case]) -> Iterator[str]:
         report, names, error = tw.last_report(), case.equation.names, ""
         if case.kind == "efie":
             found = equations.efie.cross_sections(names, x, THETA)
-            error = f"{equations.mie.largest_error(found, equations.mie.cross_sections(names['k'], THETA)):.3f}"
+            series = equations.mie.cross_sections(names["k"], THETA)
+            error = f"{equations.mie.largest_error(found, series):.3f}"
         yield row(
             case.kind,
             case.equation.n,

@@ -53,7 +53,7 @@ def entries_a_second(fill: Callable[[], Any], z: Any, names: Names) -> float:
 
 
 def by_hand(z: Any, names: Names) -> Callable[..., Any]:
-    """Return the launch of rwg.cu, which takes the first column that z, which lies by columns, is to hold."""
+    """Return the launch of rwg.cu for a z by columns. It takes the first column to fill."""
     kernel, n = tw.Kernel((HERE / "rwg.cu").read_text(), "fill"), z.shape[0]
     tables = ("k", "reach", "tri", "free", "y", "mid", "normal", "v", "t", "u", "side", "area")
     arguments = [names[name] for name in (*tables, "l", "w")]

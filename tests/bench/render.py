@@ -213,6 +213,32 @@ def _draw(tables_by_title: Mapping[str, str], path: Path, title: str = "") -> No
         figure.savefig(path, metadata={"Date": None})
 
 
+def _draw_growth(title: str, table: str, path: Path) -> None:
+    """Draw the time and the memory of each method against the order."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    headings, _, *rows = (
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()
+    )
+    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    figure.suptitle(title)
+    for index, (unit, label) in enumerate({"s": "Seconds", "GB": "GPU memory, GB"}.items(), 1):
+        axes = figure.add_subplot(
+            1, 2, index, xscale="log", yscale="log", xlabel="Unknowns", ylabel=label
+        )
+        for method in ("Dense", "Compressed"):
+            column = headings.index(f"{method}, {unit}")
+            points = [(int(row[0]), float(row[column])) for row in rows if row[column]]
+            axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=method)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "towline"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
 def chart(machine: dict[str, str], results: list[Result], path: Path) -> None:
     """Draw the summaries' speed-ups."""
     if summaries := _summaries(results):
@@ -222,7 +248,10 @@ def chart(machine: dict[str, str], results: list[Result], path: Path) -> None:
 def draw_page(page: Path) -> None:
     """Draw each image of a page from the table that follows it."""
     for title, name, table in re.findall(r"!\[(.*)\]\((.*)\)\n\n((?:\|.*\n)+)", page.read_text()):
-        _draw({title: table}, page.parent / name)
+        if "Compressed, s" in table:
+            _draw_growth(title, table, page.parent / name)
+        else:
+            _draw({title: table}, page.parent / name)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 
 #include "core/base/fault.hpp"
 #include "tests/core/allocations.hpp"
-#include "tests/core/common.hpp"
+#include "tests/core/entries.hpp"
 #include "tests/support/driver.hpp"
 #include "tests/support/factors.hpp"
 
@@ -160,6 +160,40 @@ void sweep_factors(const char* device) {
     if (status < 0) return status;
     return tow_factorization_solve(made, TOW_NO_TRANSPOSE, &system.x, &system.x, nullptr);
   }).fail_each_step(3);
+}
+
+// TOWLINE_TEST_EVERY_FAULT leaves no step out, which takes minutes.
+void sweep_compressed(const char* device, bool formula, tow_check check) {
+  const Tuned tuned({.tile = 31});
+  const System system(TOW_FLOAT32, 70);
+  fill_smooth(system.a);
+  const Entries a(system.a, formula);
+  const Context context(device, 0, 1);
+  const CompressedCall call(2e-5, check);
+  std::vector<char> saved(kMiB);
+  CAPTURE(device, formula, check);
+  Sweep(system, context, [&] {
+    Factorization made;
+    Factorization loaded;
+    int64_t bytes = 0;
+    tow_status status = tow_operator_factor(context, a, &made.handle, &call);
+    if (status >= 0) status = tow_factorization_save(made, saved.data(), kMiB, &bytes, nullptr);
+    if (status >= 0)
+      status = tow_factorization_load(context, saved.data(), bytes, &loaded.handle, nullptr);
+    if (status < 0) return status;
+    return tow_factorization_solve(formula ? loaded : made, TOW_NO_TRANSPOSE, &system.x, &system.x,
+                                   nullptr);
+  }).fail_each_step(std::getenv("TOWLINE_TEST_EVERY_FAULT") != nullptr ? 1 : 23);
+}
+
+TEST_CASE("a step of a compressed factorization's life may fail (CPU)", "[compressed]") {
+  sweep_compressed("cpu", true, TOW_CHECK_FULL);
+  sweep_compressed("cpu", false, TOW_CHECK_SAMPLED);
+}
+
+TEST_CASE("a step of a compressed factorization's life may fail (simulated GPU)", "[compressed]") {
+  const CheckedSimulation simulation;
+  sweep_compressed("cuda", GENERATE(false, true), TOW_CHECK_FULL);
 }
 
 TEST_CASE("a step of an inverse or a Cholesky factor may fail (CPU and simulated GPU)",

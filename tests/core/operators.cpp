@@ -1,36 +1,8 @@
 // Operators through the C API, on each route through a GPU.
-#include "tests/core/common.hpp"
+#include "tests/core/entries.hpp"
 
 namespace test {
 namespace {
-
-// An array's entries, counted from 1.
-struct Entries : Owner<tow_operator, tow_operator_release> {
-  Entries(const Array& array, bool formula) : a(array) {
-    Call call;
-    call.index_base = 1;
-    const tow_named_array table{"t", a};
-    must(formula ? tow_operator_from_formula(nullptr, "t[index(1), index(2)]", 1, &table,
-                                             a.shape[0], a.shape[1], 0, nullptr, &handle, &call)
-                 : tow_operator_from_function(nullptr, fill, this, a.shape[0], a.shape[1], a.dtype,
-                                              nullptr, &handle, &call));
-  }
-
-  static int32_t fill(int64_t height, const int64_t* rows, int64_t width, const int64_t* columns,
-                      void* entries, void* data) {
-    const auto& self = *static_cast<const Entries*>(data);
-    const tow_array block = tow_matrix(entries, self.a.dtype, height, width, TOW_COLUMN_MAJOR);
-    for (int64_t k = self.skipped; k < height * width; ++k) {
-      set(block, k % height, k / height,
-          get(self.a, rows[k % height] - 1, columns[k / height] - 1));
-    }
-    return self.code;
-  }
-
-  const Array& a;
-  int32_t code = 0;
-  int64_t skipped = 0;
-};
 
 TEST_ON_BOTH_GPUS("an operator is solved with in core, in mixed precision and in slabs", "") {
   const auto [precision, limit, method] =

@@ -163,7 +163,7 @@ def test_the_same_input_gives_the_same_bits(device, sphere):
 
 def test_a_formula_may_count_on_long_sums_and_broadcast_arrays(device):
     x, weights = np.linspace(0, 1, N), np.linspace(0, 2, 40)
-    text = "q = range(40); s = sum(w[q]*u, q); where(index(0) == index(1), s, 0) + 1/(1 + 50*abs(u - v))"
+    text = "q = range(40); where(index(0) == index(1), sum(w[q]*u, q), 0) + 1/(1 + 50*abs(u - v))"
     a = np.diag(weights.sum() * (1 + x)) + 1 / (1 + 50 * abs(x[:, None] - x))
     names = {"w": weights, "u": 1 + x[:, None], "v": 1 + x}
     for assume_a in ("general", "symmetric"):

@@ -82,7 +82,7 @@ def lu_factor(
         try:
             with called_as("lu_factor"):
                 handle = _native.tow_factor(None, matrix, settings)
-            return _Pair(Factorization._owning(handle, matrix, gpu, checked=check_finite))
+            return _Pair(Factorization._owning(handle, shape, gpu, checked=check_finite))
         except LinAlgError as error:
             if status_of(error) != _native.TOW_ERROR_SINGULAR:
                 raise
