@@ -6,15 +6,16 @@
 namespace towline::kernels {
 namespace {
 
-constexpr int threads = 64;
-
 // For orders up to N.
 template <class T, int N, bool Checked>
 class Row {
  public:
   static constexpr int lanes = std::bit_ceil(unsigned{N});
+  // The least systems are solved faster than an H100 starts blocks of 64 threads.
+  static constexpr int threads = N <= 8 && sizeof(Real<T>) == 4 ? 128 : 64;
   // Enough to hold a row with room to work, and no more, so that more systems run at once.
   static constexpr int registers = std::min(N * words_in<T> + (words_in<T> == 4 ? 56 : 32), 168);
+  static constexpr int blocks_at_once = std::min(65536 / registers, 1024) / threads;
 
   struct alignas(16) Pivot {
     T row[N];
@@ -77,7 +78,8 @@ class Row {
     }
     // The scale is about the inverse of this row's pivot, and the range is the same for both.
     const bool bad = present_ && is_out_of_range<T>(leading_bits(divisor_.scale));
-    bits_.bad_pivot = largest_among<lanes>(bad ? 1 : 0);
+    const uint32_t group = all_lanes >> (32 - lanes) << (threadIdx.x % 32 - row_);
+    bits_.bad_pivot = __ballot_sync(all_lanes, bad) & group;
   }
 
   __device__ void measure_factors() {
@@ -243,12 +245,12 @@ class Row {
 };
 
 template <class T, int N, bool Checked>
-__global__ __launch_bounds__(threads,
-                             std::min(65536 / threads / Row<T, N, Checked>::registers,
-                                      16)) void fused(const __grid_constant__ StackTask<T> task,
-                                                      ExtremeBits* wholes) {
+__global__ __launch_bounds__(
+    (Row<T, N, Checked>::threads),
+    (Row<T, N, Checked>::blocks_at_once)) void fused(const __grid_constant__ StackTask<T> task,
+                                                     ExtremeBits* wholes) {
   using Ours = Row<T, N, Checked>;
-  constexpr int groups = threads / Ours::lanes;
+  constexpr int groups = Ours::threads / Ours::lanes;
   __shared__ typename Ours::Messages messages[groups];
   await_earlier_kernels();
   const int group = threadIdx.x / Ours::lanes;
@@ -263,8 +265,9 @@ void launch_fused(const Stream& stream, const Systems& systems, uint32_t* wholes
   if constexpr (sizeof...(Larger) > 0) {
     if (systems.a.first.rows > N) return launch_fused<T, Larger...>(stream, systems, wholes);
   }
+  using Ours = Row<T, N, false>;
   launch(stream, systems.check ? fused<T, N, true> : fused<T, N, false>,
-         {blocks_for(systems.x.count, threads / Row<T, N, false>::lanes), threads},
+         {blocks_for(systems.x.count, Ours::threads / Ours::lanes), Ours::threads},
          StackTask<T>(systems), reinterpret_cast<ExtremeBits*>(wholes));
 }
 

@@ -26,7 +26,9 @@ constexpr float most_excess = 256;
 // An odd length keeps a row's entries in different banks.
 constexpr int leading_for(int order) { return order | 1; }
 
-template <class T>
+// A band has 32 columns. `Width` is less for the least orders, whose time goes on fetching the
+// code.
+template <class T, int Width>
 class Review {
  public:
   static_assert(std::is_same_v<Real<T>, float>);
@@ -67,7 +69,7 @@ class Review {
     int row;
   };
 
-  using Band = T[32];
+  using Band = T[Width];
 
   static __device__ int ours() { return threadIdx.x; }
   static __device__ int lane() { return threadIdx.x % 32; }
@@ -102,6 +104,12 @@ class Review {
     return common_.values;
   }
 
+  // Over the warp. Lane j gets the sum for the band's column j.
+  template <class Term>
+  static __device__ Term sum_each(Term (&terms)[Width]) {
+    return from_lane(one_sum_each(terms), 32 / Width * lane());
+  }
+
   // Adds up each lane's values over the warps, for the warp of the band at `top`. Others get zero.
   __device__ T sum_for_band(int top, T value) const {
     const T* const sums = share(value);
@@ -126,7 +134,8 @@ class Review {
   // Entries that are not wanted are zeros.
   static __device__ void read(const T* next, int64_t stride, uint32_t wanted, Band& entries) {
 #pragma unroll
-    for (int j = 0; j < 32; ++j, next += stride) entries[j] = (wanted & 1U << j) != 0 ? *next : T{};
+    for (int j = 0; j < Width; ++j, next += stride)
+      entries[j] = (wanted & 1U << j) != 0 ? *next : T{};
   }
 
   // Fills the corner, and gives the norm of a. Here a thread has a column.
@@ -138,11 +147,11 @@ class Review {
       Band entries;
       read(&a(system_, top, ours()), a.row_stride / int64_t{sizeof(T)}, present_in(top), entries);
 #pragma unroll
-      for (int j = 0; j < 32; ++j) sum += modulus(entries[j]);
+      for (int j = 0; j < Width; ++j) sum += modulus(entries[j]);
       if (top < known_ || ours() < known_) continue;
       if (known_ > 0) read(&work_(top, ours()), 1, present_in(top), entries);
 #pragma unroll
-      for (int j = 0; j < 32; ++j) {
+      for (int j = 0; j < Width; ++j) {
         if ((present_in(top) & 1U << j) != 0)
           corner_(top - known_ + j, ours() - known_) = entries[j];
       }
@@ -197,13 +206,13 @@ class Review {
       const Square factors = factors_at(ours(), top);
       Band entries;
       read(factors.data, factors.leading, present_in(top), entries);
-      float in_l[32];
+      float in_l[Width];
 #pragma unroll
-      for (int j = 0; j < 32; ++j) {
+      for (int j = 0; j < Width; ++j) {
         in_u = fmax(in_u, top + j >= ours() ? largest_part(entries[j]) : 0);
         in_l[j] = top + j < ours() ? magnitude(entries[j]) : 0;
       }
-      weight += real_part(sum_for_band(top, T{one_sum_each(in_l)}));
+      weight += real_part(sum_for_band(top, T{sum_each(in_l)}));
     }
     return peak_of(weight * in_u, true).size;
   }
@@ -237,7 +246,7 @@ class Review {
     for (int done = 0; done < order_; done += 32) {
       const int top = forwards ? done : blockDim.x - 32 - done;
       const bool solves = our_top() == top;
-      const bool beside = upper ? our_top() < top : our_top() > top;
+      const bool beside = Width == 32 && (upper ? our_top() < top : our_top() > top);
       const bool turned = solves && transposed;
       const Square factors = turned ? factors_at(top, ours()) : factors_at(ours(), top);
       const uint32_t in_triangle = solves ? earlier_lanes : beside ? all_lanes : 0;
@@ -253,7 +262,7 @@ class Review {
         const T* const unknowns = share(value) + top;
         if (beside) {
 #pragma unroll
-          for (int j = 0; j < 32; ++j) value = minus_product(value, entries[j], unknowns[j]);
+          for (int j = 0; j < Width; ++j) value = minus_product(value, entries[j], unknowns[j]);
         }
       }
       if (moves && transposed) value = share(value, source)[ours()];
@@ -268,10 +277,10 @@ class Review {
     };
     if (forwards) {
 #pragma unroll
-      for (int j = 0; j < 31; ++j) subtract(j);
+      for (int j = 0; j < Width - 1; ++j) subtract(j);
     } else {
 #pragma unroll
-      for (int j = 31; j > 0; --j) subtract(j);
+      for (int j = Width - 1; j > 0; --j) subtract(j);
     }
     return pivot.divide(value);
   }
@@ -279,8 +288,8 @@ class Review {
   // What this warp's unknowns add to each of the transpose's equations. Spoils the entries.
   static __device__ T sum_terms(Band& entries, T unknown) {
 #pragma unroll
-    for (int j = 0; j < 32; ++j) entries[j] = entries[j] * unknown;
-    return one_sum_each(entries);
+    for (int j = 0; j < Width; ++j) entries[j] = entries[j] * unknown;
+    return sum_each(entries);
   }
 
   // `unit` turns the norm of the inverse into the excess.
@@ -317,10 +326,10 @@ class Review {
   Square work_;
 };
 
-template <class T>
+template <class T, int Width>
 __global__ __launch_bounds__(widest_blocked, 2 / words_in<T>) void review(
     const __grid_constant__ ReviewTask<T> task) {
-  __shared__ typename Review<T>::Common common;
+  __shared__ typename Review<T, Width>::Common common;
   extern __shared__ uint4 corner[];
   await_earlier_kernels();
   const PlaceList& reviews = task.stack.reviews;
@@ -328,7 +337,7 @@ __global__ __launch_bounds__(widest_blocked, 2 / words_in<T>) void review(
   for (int entry = blockIdx.x; entry < length; entry += gridDim.x) {
     const int32_t system = reviews.places[entry] - task.stack.first_place;
     if (system < 0) continue;  // of an earlier range of the stack
-    const Review<T> ours(task, system, common, reinterpret_cast<T*>(corner));
+    const Review<T, Width> ours(task, system, common, reinterpret_cast<T*>(corner));
     const float excess = ours.excess();
     if (excess <= 1 || threadIdx.x != 0) continue;
     const PlaceList& doubts = task.stack.doubts;
@@ -346,7 +355,7 @@ void review_systems(const Stream& stream, const Systems& systems, Stack work, in
   constexpr int64_t most_blocks = 4096;  // they fill a GPU, and cost little if they find nothing
   dispatch<Complex>(systems.a.first.type, [&]<class T>(T) {
     if constexpr (sizeof(Real<T>) == 4) {
-      launch(stream, review<T>,
+      launch(stream, order <= 8 ? review<T, 8> : review<T, 32>,
              {.blocks = blocks_for(std::min(systems.x.count, most_blocks), 1),
               .threads = 32 * blocks_for(order, 32),
               .shared_bytes = static_cast<unsigned>(size * leading_for(size) * sizeof(T))},
