@@ -30,16 +30,16 @@ class Refiner {
 
   // The 2-norm of the factors' inverse, by the power method.
   double inverse_norm() {
-    if (inverse_norm_ > 0) return inverse_norm_;
+    double growth = 0;
     const Matrix column = rooms_[2].column_range(0, 1);
     write_noise(job_, column);
     for (const Transpose op : {Transpose::none, Transpose::conjugate, Transpose::none}) {
       normalize_columns(room_, column);
       const double before = length_of(fetch_numbers(job_, column));
       solver_(op, column);
-      inverse_norm_ = length_of(fetch_numbers(job_, column)) / before;
+      growth = length_of(fetch_numbers(job_, column)) / before;
     }
-    return inverse_norm_ = std::isfinite(inverse_norm_) ? inverse_norm_ : HUGE_VAL;
+    return std::isfinite(growth) ? growth : HUGE_VAL;
   }
 
   void solve(Matrix b, Matrix x, bool probed, int64_t depth) {
@@ -72,80 +72,99 @@ class Refiner {
   Attempt result;
 
  private:
+  // Of the columns that are being refined. The first `given` are the caller's.
+  struct Columns {
+    Matrix b;
+    Matrix x;
+    int64_t given;
+    Gmres gmres;
+    std::vector<double> goals{};
+    std::vector<double> residuals{};  // of the caller's
+    Ending ending = Ending::met;
+
+    bool probed() const { return b.columns > given; }
+    double worst() const { return given > 0 ? std::ranges::max(residuals) : 0; }
+    // Whether the probe's solution has a part that the factors do not know of.
+    bool has_outlier() const { return !(gmres.gains[given] < 4 * gmres.first_gains[given]); }
+  };
+
   void refine(Matrix b, Matrix x, int64_t k, int64_t depth) {
-    const bool probed = b.columns > k;
-    Gmres gmres(job_, b, x, {depth, factors_.layout->scaled_norm, weights_on_device_, k});
-    std::vector goals(k, accuracy_.tolerance);
+    Columns columns{
+        b, x, k, {job_, b, x, {depth, factors_.layout->scaled_norm, weights_on_device_, k}}};
+    const Gmres& gmres = columns.gmres;
+    columns.goals.assign(k, accuracy_.tolerance);
     // A singular matrix leaves a random column a residual of about the size of one entry. It is
     // below this one time in ten thousand.
     const double unlikely = is_complex(b.type) ? 1e-2 : 1e-4;
-    if (probed) goals.push_back(std::max(unlikely / gmres.lengths[k], 16 * epsilon_of(b.type)));
-    const auto precondition = [&](Matrix z) { solver_(op_, z); };
-    std::vector<double> residuals;
-    Ending ending = Ending::met;
-    const auto run = [&](Gmres::Multiply multiply, const std::vector<double>& wanted,
-                         bool confirmed) {
-      const Gmres::Ending reached = gmres.run(multiply, precondition, wanted, confirmed);
-      residuals.assign(gmres.residuals.begin(), gmres.residuals.begin() + k);
-      ending = reached == Gmres::Ending::stalled ? Ending::stalled : Ending::met;
-    };
-    const auto worst = [&] { return k > 0 ? std::ranges::max(residuals) : 0; };
-    // Whether the probe's solution has a part that the factors do not know of.
-    const auto has_outlier = [&] { return !(gmres.gains[k] < 4 * gmres.first_gains[k]); };
+    if (columns.probed())
+      columns.goals.push_back(std::max(unlikely / gmres.lengths[k], 16 * epsilon_of(b.type)));
 
-    const BlockMatrix* const copy = factors_.copy.get();
-    bool exactly = copy == nullptr;
-    if (copy != nullptr) {
-      std::vector<double> tighter = goals;
-      std::fill_n(tighter.begin(), k, accuracy_.tolerance / 4);
-      run([&](Matrix z, Matrix w) { copy->multiply(job_, sums_, op_, z, w); }, tighter, true);
-      const bool converged = worst() <= accuracy_.tolerance;
-      if (ending == Ending::met && accuracy_.check != TOW_CHECK_NONE) {
-        if (!copy->sampled) {
-          for (int64_t j = 0; j < k; ++j)
-            residuals[j] += copy->error * gmres.gains[j] + gmres.rounding(j);
-          result.evidence = "the residual was bounded from every entry";
-        } else if (factors_.a && k > 0) {
-          residuals = sample(b.column_range(0, k), x.column_range(0, k), gmres.lengths);
-        }
-        // What the copy leaves out might make up for a singular value.
-        const bool may_be_singular =
-            probed &&
-            copy->error * std::max(inverse_norm(),
-                                   has_outlier() ? gmres.gains[k] * gmres.lengths[k] : 0) >
-                0.5;
-        const bool fails = worst() > accuracy_.tolerance;
-        if (!factors_.a) {
-          if (fails || copy->sampled) ending = Ending::unchecked;
-        } else if (copy->sampled && !may_be_singular) {
-          if (fails && converged) ending = Ending::misled;
-        } else {
-          exactly = fails || may_be_singular;
-        }
-      }
-    }
-    if (exactly) {
-      const Progress::Stage stage(job_.progress(), copy != nullptr ? 0.5 : 0, 1);
-      run([&](Matrix z, Matrix w) { multiply_exactly(z, w); }, goals, false);
-      if (copy != nullptr && ending == Ending::stalled) ending = Ending::misled;
-      result.evidence =
-          text(copy != nullptr
-                   ? "the compressed copy did not settle it, so the entries were asked for again: "
-                   : "",
-               "the residual was measured on every entry",
-               accuracy_.check == TOW_CHECK_SAMPLED ? ", and not sampled" : "");
-    }
-    if (ending == Ending::met && worst() > accuracy_.tolerance) ending = Ending::at_rounding;
-    if (probed) {
+    if (!factors_.copy || !settle_on_copy(columns, *factors_.copy)) refine_exactly(columns);
+    if (columns.ending == Ending::met && columns.worst() > accuracy_.tolerance)
+      columns.ending = Ending::at_rounding;
+    if (columns.probed()) {
       const bool unsolved =
-          !(gmres.residuals[k] * gmres.lengths[k] < 0.02) && gmres.residuals[k] > goals[k];
-      result.doubts_regularity =
-          unsolved && (ending >= Ending::stalled || has_outlier() || factors_.lu->shifted);
+          !(gmres.residuals[k] * gmres.lengths[k] < 0.02) && gmres.residuals[k] > columns.goals[k];
+      result.doubts_regularity = unsolved && (columns.ending >= Ending::stalled ||
+                                              columns.has_outlier() || factors_.lu->shifted);
       result.rcond = std::min(1 / (factors_.layout->scaled_norm * gmres.gains[k]), 1.0);
     }
-    result.ending = std::max(result.ending, ending);
-    result.residual = std::max(result.residual, worst());
+    result.ending = std::max(result.ending, columns.ending);
+    result.residual = std::max(result.residual, columns.worst());
     result.steps = std::max(result.steps, gmres.steps);
+  }
+
+  void run(Columns& columns, Gmres::Multiply multiply, std::span<const double> goals,
+           bool confirmed) {
+    Gmres& gmres = columns.gmres;
+    const bool stalled = gmres.run(
+                             multiply, [&](Matrix z) { solver_(op_, z); }, goals, confirmed) ==
+                         Gmres::Ending::stalled;
+    columns.residuals.assign(gmres.residuals.begin(), gmres.residuals.begin() + columns.given);
+    const bool matters = columns.probed() || columns.worst() > accuracy_.tolerance;
+    columns.ending = stalled && matters ? Ending::stalled : Ending::met;
+  }
+
+  // False if only the exact entries can tell how good x is.
+  bool settle_on_copy(Columns& columns, const BlockMatrix& copy) {
+    const int64_t k = columns.given;
+    const Gmres& gmres = columns.gmres;
+    std::vector<double> tighter = columns.goals;
+    std::fill_n(tighter.begin(), k, accuracy_.tolerance / 4);
+    run(columns, [&](Matrix z, Matrix w) { copy.multiply(job_, sums_, op_, z, w); }, tighter, true);
+    if (columns.ending != Ending::met || accuracy_.check == TOW_CHECK_NONE) return true;
+    const bool converged = columns.worst() <= accuracy_.tolerance;
+    if (!copy.sampled) {
+      for (int64_t j = 0; j < k; ++j)
+        columns.residuals[j] += copy.error * gmres.gains[j] + gmres.rounding(j);
+      result.evidence = "the residual was bounded from every entry";
+    } else if (factors_.a && k > 0) {
+      columns.residuals =
+          sample(columns.b.column_range(0, k), columns.x.column_range(0, k), gmres.lengths);
+    }
+    const bool fails = columns.worst() > accuracy_.tolerance;
+    if (!factors_.a) {
+      if (fails || copy.sampled) columns.ending = Ending::unchecked;
+      return true;
+    }
+    if (columns.probed()) {
+      // What the copy leaves out might make up for a singular value.
+      const double outlier = columns.has_outlier() ? gmres.gains[k] * gmres.lengths[k] : 0;
+      if (copy.error * std::max(inverse_norm(), outlier) > 0.5) return false;
+    }
+    if (copy.sampled && fails && converged) columns.ending = Ending::misled;
+    return copy.sampled || !fails;
+  }
+
+  void refine_exactly(Columns& columns) {
+    const bool again = factors_.copy != nullptr;
+    const Progress::Stage stage(job_.progress(), again ? 0.5 : 0, 1);
+    run(columns, [&](Matrix z, Matrix w) { multiply_exactly(z, w); }, columns.goals, false);
+    if (again && columns.ending == Ending::stalled) columns.ending = Ending::misled;
+    result.evidence = text(
+        again ? "the compressed copy did not settle it, so the entries were asked for again: " : "",
+        "the residual was measured on every entry",
+        accuracy_.check == TOW_CHECK_SAMPLED ? ", and not sampled" : "");
   }
 
   void multiply_exactly(Matrix z, Matrix w) {
@@ -214,7 +233,6 @@ class Refiner {
   std::array<Matrix, 3> rooms_;
   Reused room_{job_};
   Reused sums_{job_};
-  double inverse_norm_ = 0;
 };
 
 // Whether what the factors leave out is too small to make a regular matrix of a singular one.

@@ -33,7 +33,7 @@ struct BlockMatrix {
   Type type;
   TileStore store;
   std::vector<Part> parts;
-  // The Frobenius norm of what was dropped: a bound, or if the entries were sampled an estimate.
+  // The 2-norm of what was dropped: a bound, or if the entries were sampled an estimate.
   double error = 0;
   bool sampled = false;
 };

@@ -71,7 +71,7 @@ class Copying {
     const int64_t p = ordering.tiles - 1;
     const auto n = static_cast<double>(ordering.unknowns.size());
     const double each = allowed() / std::sqrt(n);
-    copy_.error = 10 * each * std::sqrt(n);
+    copy_.error = 2 * allowed();  // as for a random matrix of such entries
     Job host(job_.task(), on_host);
     CrossApproximation cross(host, entries, plan_.type,
                              std::max(each, epsilon_of(plan_.type) / std::sqrt(n)));

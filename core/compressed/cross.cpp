@@ -1,6 +1,8 @@
-// A round asks for a few columns, eliminates in them with complete pivoting, and asks for the rows
+// A round asks for a few columns, eliminates in them, the longest first, and asks for the rows
 // of the pivots. It ends when new columns have nothing left.
 #include "core/compressed/cross.hpp"
+
+#include <numeric>
 
 #include "core/base/scalar.hpp"
 #include "core/linalg/rcond_estimate.hpp"
@@ -8,28 +10,42 @@
 namespace towline {
 namespace {
 
-// Takes pivots out of `columns` if its squares sum to over `enough`, and then until they are well
-// below, so that the next columns may have enough too. Gives their rows, and writes their columns,
-// over the pivots, into x.
+template <class T>
+double squares_of(std::span<const T> column) {
+  const auto* const parts = reinterpret_cast<const Real<T>*>(column.data());
+  const size_t count = column.size_bytes() / sizeof(Real<T>);
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (size_t i = 0; i < count; ++i) sum += static_cast<double>(parts[i]) * parts[i];
+  return sum;
+}
+
+// If the squares of `columns` sum to over `enough`, takes pivots out of them until that sum is well
+// below, so that the next columns may pass. Gives the pivots' rows, and writes their columns, over
+// the pivots, into x.
 template <class T>
 std::vector<int64_t> eliminate(const Matrix& columns, double enough, const Matrix& x) {
+  constexpr double well_below = 0.01;
+  const auto column = [&](int64_t j) { return std::span(columns.as<T>(0, j), columns.rows); };
+  std::vector<double> squares(columns.columns);
+  for (int64_t j = 0; j < columns.columns; ++j) squares[j] = squares_of<T>(column(j));
   std::vector<int64_t> rows;
-  const std::span<T> all(columns.as<T>(), columns.rows * columns.columns);
-  for (int64_t k = 0; k < columns.columns; ++k) {
-    double squares = 0;
-    for (const T entry : all) squares += std::real(times(entry, conjugate(entry)));
-    constexpr double well_below = 0.01;
-    if (squares <= (k == 0 ? enough : well_below * enough)) break;
-    const int64_t place = std::ranges::max_element(all, {}, magnitude<T>) - all.begin();
-    const int64_t row = rows.emplace_back(place % columns.rows);
-    const T inverse = T{1} / all[place];
-    T* const pivot_column = x.as<T>(0, k);
-    for (int64_t i = 0; i < x.rows; ++i) pivot_column[i] = times(all[place - row + i], inverse);
-    pivot_column[row] = 1;
+  while (std::reduce(squares.begin(), squares.end()) > (rows.empty() ? 1 : well_below) * enough) {
+    const auto longest = std::ranges::max_element(squares);
+    const std::span<T> chosen = column(longest - squares.begin());
+    *longest = 0;
+    T* const multipliers = x.as<T>(0, std::ssize(rows));
+    const int64_t row =
+        rows.emplace_back(std::ranges::max_element(chosen, {}, magnitude<T>) - chosen.begin());
+    const T inverse = T{1} / chosen[row];
+    for (int64_t i = 0; i < x.rows; ++i) multipliers[i] = times(chosen[i], inverse);
+    multipliers[row] = 1;
     for (int64_t j = 0; j < columns.columns; ++j) {
-      T* const column = columns.as<T>(0, j);
-      const T factor = column[row];
-      for (int64_t i = 0; i < x.rows; ++i) column[i] -= times(pivot_column[i], factor);
+      if (squares[j] == 0) continue;
+      const std::span<T> other = column(j);
+      const T factor = other[row];
+      for (int64_t i = 0; i < x.rows; ++i) other[i] -= times(multipliers[i], factor);
+      squares[j] = squares_of<T>(other);
     }
   }
   return rows;

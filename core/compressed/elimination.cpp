@@ -147,8 +147,8 @@ class TileElimination {
     for (int64_t i = c_ + 1; i < ordering_.tiles; ++i) {
       for (size_t side = 0; side < sides(); ++side) places.push_back({side, i});
     }
-    std::ranges::stable_sort(places, {}, [&](const Place& place) {
-      return ordering_.clusters[place.tile].gap_to(column());
+    std::ranges::sort(places, {}, [&](const Place& place) {
+      return std::tuple(ordering_.clusters[place.tile].gap_to(column()), place.tile, place.side);
     });
     const auto fill = [&](std::span<const Sheet> sheets) {
       std::vector<std::pair<Place, Matrix>> wanted;

@@ -63,6 +63,7 @@ TEST_ON_BOTH_GPUS("a list of products takes any sizes, strides and precisions", 
   Bench bench;
   std::deque<Listed> all;
   std::vector<ListedProduct> list;
+  list.reserve(count);
   for (unsigned k = 0; k < count; ++k) {
     list.push_back(all.emplace_back(bench, dtype,
                                     Sizes{sizes[0] - k % 4, sizes[1] - k % 3, sizes[2] - k % 2}, k)
