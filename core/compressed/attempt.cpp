@@ -102,16 +102,25 @@ class Refiner {
     if (!factors_.copy || !settle_on_copy(columns, *factors_.copy)) refine_exactly(columns);
     if (columns.ending == Ending::met && columns.worst() > accuracy_.tolerance)
       columns.ending = Ending::at_rounding;
-    if (columns.probed()) {
-      const bool unsolved =
-          !(gmres.residuals[k] * gmres.lengths[k] < 0.02) && gmres.residuals[k] > columns.goals[k];
-      result.doubts_regularity = unsolved && (columns.ending >= Ending::stalled ||
-                                              columns.has_outlier() || factors_.lu->shifted);
-      result.rcond = std::min(1 / (factors_.layout->scaled_norm * gmres.gains[k]), 1.0);
-    }
+    if (columns.probed()) judge_probe(columns);
     result.ending = std::max(result.ending, columns.ending);
     result.residual = std::max(result.residual, columns.worst());
     result.steps = std::max(result.steps, gmres.steps);
+  }
+
+  void judge_probe(Columns& columns) {
+    const int64_t k = columns.given;
+    const Gmres& gmres = columns.gmres;
+    const double norm = factors_.layout->scaled_norm;
+    result.rcond = std::min(1 / (norm * gmres.gains[k]), 1.0);
+    if (gmres.residuals[k] <= columns.goals[k]) return;
+    if (columns.has_outlier()) columns.ending = std::max(columns.ending, Ending::stalled);
+    // Rounding alone may leave a long column some way from its goal.
+    const bool is_far = !(gmres.residuals[k] * gmres.lengths[k] < 0.02);
+    result.doubts_regularity =
+        columns.ending >= Ending::stalled ||
+        (is_far &&
+         (factors_.lu->shifted || epsilon_of(factors_.type) * norm * inverse_norm() > 1e-3));
   }
 
   void run(Columns& columns, Gmres::Multiply multiply, std::span<const double> goals,
