@@ -115,12 +115,14 @@ class Refiner {
     result.rcond = std::min(1 / (norm * gmres.gains[k]), 1.0);
     if (gmres.residuals[k] <= columns.goals[k]) return;
     if (columns.has_outlier()) columns.ending = std::max(columns.ending, Ending::stalled);
-    // Rounding alone may leave a long column some way from its goal.
-    const bool is_far = !(gmres.residuals[k] * gmres.lengths[k] < 0.02);
+    // Single precision may leave a long column far from its goal, however regular the matrix is.
+    const auto is_just_rounding = [&] {
+      return !is_double(factors_.type) && !factors_.lu->shifted &&
+             epsilon_of(factors_.type) * norm * inverse_norm() < 1e-3;
+    };
+    const bool is_near = gmres.residuals[k] * gmres.lengths[k] < 0.02;
     result.doubts_regularity =
-        columns.ending >= Ending::stalled ||
-        (is_far &&
-         (factors_.lu->shifted || epsilon_of(factors_.type) * norm * inverse_norm() > 1e-3));
+        columns.ending >= Ending::stalled || !(is_near || is_just_rounding());
   }
 
   void run(Columns& columns, Gmres::Multiply multiply, std::span<const double> goals,

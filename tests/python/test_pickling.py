@@ -99,7 +99,7 @@ def test_failures_and_warnings_come_back(device, assume_a):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "has format 2, but this Towline reads only format 1; upgrade"),
+        ({"format": 3}, "has format 3, but this Towline reads only formats 1 and 2; upgrade"),
         ({"format": None}, "no format version"),
         ({"kind": "qr"}, "its kind is 'qr'"),
         ({"kind": "cholesky lower"}, "length"),
