@@ -42,7 +42,9 @@ class Copying {
     if (p < 2) return;
     // What is left of a tile has a Frobenius norm of a few cuts.
     const double cut = allowed() / 8 / static_cast<double>(p);
-    Sketcher sketcher(job_, {plan_.type, ordering.widest(), p - 1, true, plan_.may_give_up});
+    const double bytes = std::pow(ordering.unknowns.size(), 2) *
+                         static_cast<double>(size_of(plan_.type)) / (plan_.symmetry ? 2 : 1);
+    Sketcher sketcher(job_, {plan_.type, ordering.widest(), p - 1, true, plan_.may_give_up, bytes});
     for (int64_t j = 0; j < p; ++j) {
       const Progress::Stage stage(job_.progress(), share_before(j, p), share_before(j + 1, p));
       std::vector<Region> regions;

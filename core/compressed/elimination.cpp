@@ -259,7 +259,10 @@ class TileElimination {
 
 TileLu eliminate_in_tiles(Job& job, const Ordering& ordering, const EliminationPlan& plan) {
   const int64_t p = ordering.tiles;
-  Sketcher sketcher(job, {plan.type, ordering.widest(), 2 * (p - 1), false, plan.may_give_up});
+  const double halves = std::pow(ordering.unknowns.size(), 2) *
+                        static_cast<double>(size_of(single_of(plan.type))) / 2;
+  Sketcher sketcher(job,
+                    {plan.type, ordering.widest(), 2 * (p - 1), false, plan.may_give_up, halves});
   TileLu lu(job, plan.type, ordering);
   TileElimination elimination(job, ordering, plan, lu, sketcher);
   const auto before = [&](int64_t c) {

@@ -1,5 +1,7 @@
 #include "core/compressed/sketch.hpp"
 
+#include <utility>
+
 #include "core/platform/workers.hpp"
 
 namespace towline {
@@ -109,11 +111,22 @@ void Sketcher::compress(const Sheets& sheets) {
     retire(sheets);
     // The first tiles are near neighbours, so it takes many to tell.
     constexpr int64_t telling = 64;
-    if (plan_.may_give_up && (seen_ >= telling || (next == count && active_.empty()))) {
-      if (seen_ >= 3 && 5 * dense_ > 4 * seen_) throw DoesNotCompress();
-      plan_.may_give_up = false;
-    }
+    if (plan_.may_give_up && seen_ >= telling && 5 * dense_ > 4 * seen_) throw DoesNotCompress();
   }
+  if (std::exchange(plan_.may_give_up, false) && seen_ >= 3) judge_first_column();
+}
+
+// The others will be much like it.
+void Sketcher::judge_first_column() const {
+  constexpr double worthless = 0.75;
+  constexpr double worth_asking = 64 << 20;
+  const double share = shares_ / static_cast<double>(seen_);
+  const double bytes = share * plan_.dense_bytes;
+  const auto room = [&] {
+    return static_cast<double>(cpu_device().free_bytes()) +
+           (job_.on_cpu() ? 0 : static_cast<double>(job_.room()));
+  };
+  if (share > worthless || (bytes > worth_asking && bytes > room())) throw DoesNotCompress();
 }
 
 void Sketcher::admit(const Sheets& sheets, int64_t& next) {
@@ -261,6 +274,8 @@ void Sketcher::retire(const Sheets& sheets) {
     if (!tile.dense && plan_.bounds_errors) remainders.push_back(tile.entries);
     if (std::min(tile.entries.rows, sheets.width) <= 2 * width) continue;
     ++seen_;
+    shares_ +=
+        std::min(2 * static_cast<double>(tile.rank) / static_cast<double>(sheets.width), 1.0);
     dense_ += tile.dense ? 1 : 0;
   }
   std::erase_if(active_, [](const Slot& slot) { return slot.done; });

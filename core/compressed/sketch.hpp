@@ -57,7 +57,8 @@ class Sketcher : Immovable {
     int64_t widest;
     int64_t most_at_once;
     bool bounds_errors;
-    bool may_give_up;  // with DoesNotCompress, if the first tiles stay dense
+    bool may_give_up;    // with DoesNotCompress, if the first column of tiles gains too little
+    double dense_bytes;  // of all the tiles that are to be kept, if none compressed
   };
 
   Sketcher(Job& job, const Plan& plan);
@@ -83,6 +84,7 @@ class Sketcher : Immovable {
   void project(const Sheets& sheets);
   void split(const Sheets& sheets);
   void retire(const Sheets& sheets);
+  void judge_first_column() const;
   void decide(Slot& slot, const Matrix& products, const Matrix& mixtures) const;
   // Takes the slots' small matrices to the host, and what `body` makes of them back.
   void on_host(int64_t count, FunctionRef<void(Slot&, Matrix given, Matrix made)> body);
@@ -103,6 +105,7 @@ class Sketcher : Immovable {
   int64_t rounds_ = 0;
   int64_t seen_ = 0;
   int64_t dense_ = 0;
+  double shares_ = 0;  // of their entries, that the tiles which were seen keep
   Reused slots_{job_};
   Reused sums_{job_};
   Reused sizes_{job_};

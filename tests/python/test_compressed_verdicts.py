@@ -122,14 +122,22 @@ def test_a_matrix_that_does_not_compress_is_filled_whole(device):
 
 
 def test_one_that_does_not_fit_either_is_refused_early(device):
-    n = 2_000_000
-    text = "where(index(0) == index(1), 3000, 0) + (index(0)*index(1)*index(1) % 1009)/504 - 1"
+    n = 400_000
+    text = "where(index(0) == index(1), 30, 0) + sin(1e4*index(0)*sqrt(index(1) + 0.5))"
     x = np.random.default_rng(5).random((n, 3))
     with (
-        tw.Context(memory_limit=30 << 20),
-        pytest.raises(MemoryError, match=r"does not compress.* 3200\d GB.*points"),
+        tw.Context(memory_limit=200 << 20),
+        pytest.raises(MemoryError, match=r"does not compress.* 1281 GB.*points"),
     ):
         tw.solve(tw.Operator(text, (n, n), points=x), np.ones(n), tolerance=1e-6, device=device)
+
+
+def test_so_is_one_whose_unknowns_lie_in_no_order(device):
+    equation = acoustic_sphere(400_000)
+    equation.names["x"] = np.random.default_rng(6).permutation(equation.points)
+    a = tw.Operator(equation.text, (equation.n, equation.n), names=equation.names)
+    with tw.Context(memory_limit=200 << 20), pytest.raises(MemoryError, match="give points"):
+        tw.solve(a, equation.b, tolerance=1e-6, device=device)
 
 
 def test_a_failure_in_the_function_reaches_the_caller(device, sphere):
