@@ -17,7 +17,7 @@ int64_t tile_for(const Job& job, Type type, int64_t n) {
       power_of_two_within(static_cast<int64_t>(std::sqrt(job.on_cpu() ? 32 * n : 72 * n)));
   int64_t tile =
       std::min<int64_t>({balanced, 3840, power_of_two_within(std::max<int64_t>(n / 4, 64))});
-  // The work takes about a dozen tiles at the least.
+  // The work should be a small part of the memory.
   const auto least_bytes = [&] { return 24 * tile * tile * size_of(double_of(type)); };
   while (tile > 64 && job.room(least_bytes()) < least_bytes()) tile /= 2;
   return tile;

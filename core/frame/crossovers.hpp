@@ -80,8 +80,8 @@ class Crossovers {
     const double dense = a.share() * (cube * n + 2e-10) * n * n;
     // Much of a dear formula's cost is in arms that are seldom taken. Its ranks are higher, too.
     const double pass = std::pow(a.nanoseconds, 0.77) * 5.4e-13 * slowness * n * n;
-    const double ranks = a.nanoseconds == 0 ? 3 : a.nanoseconds > 100 ? 1.6 : 1;
-    const double own = ranks * (7e-6 + 5e-11 * slowness * n) * n;
+    const double ranks = a.nanoseconds == 0 ? 3 : a.nanoseconds > 100 ? 1.4 : 1;
+    const double own = ranks * (5.6e-6 + 5e-11 * slowness * n) * n;
     return a.gains_from_sampling() || own + a.more_passes() * pass < dense;
   }
   // In nanoseconds for each entry, on one core with AVX2.

@@ -72,6 +72,7 @@ extern "C" __global__ void __launch_bounds__(threads, 4)
                   points(v), points(t),    points(u), side,        area};
   __shared__ Source sources[2 * columns_each];
   const int first = left + blockIdx.y * columns_each, count = min(columns_each, n - first);
+  if (count <= 0) return;
   if (threadIdx.x < 2 * count) {
     Source& it = sources[threadIdx.x];
     it.j = tri[2 * first + threadIdx.x];

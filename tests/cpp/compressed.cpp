@@ -60,7 +60,8 @@ tw::Options compressed_to(double tolerance, tw::Check check = tw::Check::full) {
 TEST_ON_EACH_DEVICE("a compressed solve meets its tolerance, and reports its residual", "") {
   const On on(device);
   const Wire wire;
-  for (const tw::Operator& a : {wire.formula(), wire.function()}) {
+  for (const bool written : {true, false}) {
+    const tw::Operator a = written ? wire.formula() : wire.function();
     const double residual = wire.residual(tw::solve(a, wire.b, compressed_to(1e-8)));
     const tw::Report report = tw::last_report();
     CHECK(report.method == "compressed lu");
@@ -69,7 +70,8 @@ TEST_ON_EACH_DEVICE("a compressed solve meets its tolerance, and reports its res
     CHECK(report.residual <= 1e-8);
 
     CHECK(wire.residual(tw::solve(a, wire.b, compressed_to(1e-4, tw::Check::sampled))) <= 3e-4);
-    CHECK_THAT(tw::last_report().reason, Contains("estimated"));
+    const bool is_all_seen = written && report.device != "cpu";
+    CHECK_THAT(tw::last_report().reason, Contains(is_all_seen ? "not sampled" : "estimated"));
 
     const tw::Options dense{.tolerance = 1e-8, .method = tw::Method::dense};
     CHECK(wire.residual(tw::solve(a, wire.b, dense)) <= 1e-8);

@@ -24,7 +24,8 @@ internal static class CompressedTests
             That(report.ToString().Contains("residual"));
 
             That(Residual(LinAlg.Solve(a, Side, CompressedTo(1e-4) with { Check = Check.Sampled })) <= 3e-4);
-            That(Runtime.LastReport().Reason.Contains("estimated"));
+            bool isAllSeen = a == written && report.Device != "cpu";
+            That(Runtime.LastReport().Reason.Contains(isAllSeen ? "not sampled" : "estimated"));
 
             That(Residual(LinAlg.Solve(a, Side, new() { Tolerance = 1e-8, Method = SolveMethod.Dense })) <= 1e-8);
             That(Runtime.LastReport().Method != "compressed lu");

@@ -88,7 +88,11 @@ contains
     call tow_solve(a, b(:, 1), x(:, 1), tolerance=1e-4, method="compressed", check="sampled")
     report = tow_last_report()
     call check(residual(exact, x(:, :1)) <= 3e-4_dp, label // "a sampled solve")
-    call check(index(report%reason, "estimated") > 0, label // "its residual is estimated")
+    if (device /= "cpu" .and. index(label, "formula") > 0) then
+      call check(index(report%reason, "not sampled") > 0, label // "a GPU sees every entry")
+    else
+      call check(index(report%reason, "estimated") > 0, label // "its residual is estimated")
+    end if
 
     call tow_solve(a, b, x, tolerance=1e-8, method="dense")
     report = tow_last_report()
