@@ -43,6 +43,6 @@ def test_a_link_to_an_example_shows_it(site: Path) -> None:
     assert "tow_evaluate" in (site / "source/examples/formula.html").read_text()
 
 
-def test_the_readmes_links_lead_to_pages() -> None:
+def test_the_readmes_links_lead_to_pages_and_plots() -> None:
     links = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())
-    assert links and {ROOT / link for link in links} <= set(PAGES)
+    assert links and {ROOT / link for link in links} <= {*PAGES, *ROOT.glob("docs/plots/*.svg")}
