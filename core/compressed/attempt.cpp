@@ -128,9 +128,7 @@ class Refiner {
   void run(Columns& columns, Gmres::Multiply multiply, std::span<const double> goals,
            bool confirmed) {
     Gmres& gmres = columns.gmres;
-    const bool stalled = gmres.run(
-                             multiply, [&](Matrix z) { solver_(op_, z); }, goals, confirmed) ==
-                         Gmres::Ending::stalled;
+    const bool stalled = !gmres.run(multiply, [&](Matrix z) { solver_(op_, z); }, goals, confirmed);
     columns.residuals.assign(gmres.residuals.begin(), gmres.residuals.begin() + columns.given);
     const bool matters = columns.probed() || columns.worst() > accuracy_.tolerance;
     columns.ending = stalled && matters ? Ending::stalled : Ending::met;

@@ -117,8 +117,8 @@ void Gmres::measure(Multiply multiply) {
   used_ = 0;
 }
 
-Gmres::Ending Gmres::run(Multiply multiply, Precondition precondition,
-                         std::span<const double> goals, bool confirmed) {
+bool Gmres::run(Multiply multiply, Precondition precondition, std::span<const double> goals,
+                bool confirmed) {
   // Slower than a factor of 8 in 4 steps, better factors are the quicker way.
   constexpr size_t patience = 4;
   constexpr double least_gain = 8;
@@ -144,8 +144,8 @@ Gmres::Ending Gmres::run(Multiply multiply, Precondition precondition,
   for (double before = HUGE_VAL;;) {
     const double start = excess(0);
     if (steps > 0) gains = relative(lengths_of(x_, false));
-    if (start <= 1) return Ending::met;
-    if (!(start < before / 2)) return std::isfinite(start) ? Ending::at_rounding : Ending::stalled;
+    if (start <= 1) return true;
+    if (!(start < before / 2)) return std::isfinite(start);
     before = start;
     std::vector history{excess(epsilon_of(b_.type) / 4)};
     bool brisk = true;
@@ -160,9 +160,9 @@ Gmres::Ending Gmres::run(Multiply multiply, Precondition precondition,
       stalled = now > 1 && (slow || !std::isfinite(now) || steps >= last_step);
     } while (history.back() > 0.98 && !stalled);
     gains = relative(lengths_of(x_, false));
-    if (brisk && !confirmed && excess(0, true) <= 1) return Ending::met;
+    if (brisk && !confirmed && excess(0, true) <= 1) return true;
     measure(watched);
-    if (stalled && excess(0) > 1) return Ending::stalled;
+    if (stalled && excess(0) > 1) return false;
   }
 }
 

@@ -13,8 +13,6 @@ class Gmres : Immovable {
   using Multiply = FunctionRef<void(Matrix x, Matrix y)>;
   using Precondition = FunctionRef<void(Matrix x)>;
 
-  enum class Ending { met, at_rounding, stalled };
-
   struct Plan {
     int64_t depth;  // the directions that are kept
     double norm;    // of the matrix, roughly
@@ -32,9 +30,10 @@ class Gmres : Immovable {
   Gmres(Job& job, Matrix b, Matrix x, const Plan& plan);
 
   // Goes on from x, until each residual over its b is at most its goal. Unless `confirmed`, it
-  // spares the last product where rounding cannot have reached the goal.
-  Ending run(Multiply multiply, Precondition precondition, std::span<const double> goals,
-             bool confirmed);
+  // spares the last product where rounding cannot have reached the goal. False if it stalled; a
+  // residual that only rounding keeps above its goal is no stall.
+  bool run(Multiply multiply, Precondition precondition, std::span<const double> goals,
+           bool confirmed);
 
   // What rounding may have added to a column's residual.
   double rounding(int64_t column) const;

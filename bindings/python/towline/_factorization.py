@@ -14,11 +14,10 @@ from ._options import TRANSPOSES, Check, Progress, choose, listener, options
 from ._stacks import align, status_array
 from ._stored import LOWER, LU, Stored, compressed_state, saved_in
 from ._system import Device
-from ._views import CODES, Operand, stream_of
+from ._views import DTYPES, Operand, stream_of
 
 Host: TypeAlias = NDArray[Any] | Sequence[Any]
 _Transpose: TypeAlias = Literal["N", "T", "C"]
-_TYPES = {code: dtype for dtype, code in CODES.items()}
 
 
 class Watching(TypedDict, total=False):
@@ -76,7 +75,7 @@ class Factorization:
     ) -> Self:
         self = cls.__new__(cls)
         _, code, _, _ = _native.tow_factorization_describe(handle)
-        self._dtype, self._shape, self._gpu = _TYPES[code], shape, gpu
+        self._dtype, self._shape, self._gpu = DTYPES[code], shape, gpu
         self._kind, self._checked = kind, bool(checked)
         self._held = (handle, needed)
         return self

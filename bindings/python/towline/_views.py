@@ -17,7 +17,7 @@ CODES: dict[np.dtype[Any], int] = {
     np.dtype(np.int32): _native.TOW_INT32,
     np.dtype(np.int64): _native.TOW_INT64,
 }
-_DTYPES = {code: dtype for dtype, code in CODES.items()}
+DTYPES = {code: dtype for dtype, code in CODES.items()}
 
 DLPACK_CPU = 1
 DLPACK_CUDA = 2
@@ -44,7 +44,7 @@ class View(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return _DTYPES[self.code]
+        return DTYPES[self.code]
 
 
 Operand: TypeAlias = NDArray[Any] | View
@@ -102,7 +102,7 @@ def _from_dlpack(what: str, array: Any) -> View:
     except TypeError:
         capsule = array.__dlpack__(stream=_LEGACY_STREAM)
     view = View(*_native.describe_dlpack(capsule), _LEGACY_STREAM, capsule)
-    if view.code not in _DTYPES:
+    if view.code not in DTYPES:
         raise _unsupported(what, getattr(array, "dtype", "unknown"))
     return view
 
