@@ -154,14 +154,15 @@ struct Divisor {
   Real<T> scale;
   T inverse;
 
-  static __device__ Divisor of(T value, uint32_t key) {
-    Real<T> scale;
-    if constexpr (sizeof(scale) == 4) {
-      scale = __int_as_float(max(254 - static_cast<int>(key >> 23), 1) << 23);
+  static __device__ Real<T> scale_for(uint32_t key) {
+    if constexpr (sizeof(Real<T>) == 4) {
+      return __int_as_float(max(254 - static_cast<int>(key >> 23), 1) << 23);
     } else {
-      scale = __hiloint2double(max(2046 - static_cast<int>(key >> 20), 1) << 20, 0);
+      return __hiloint2double(max(2046 - static_cast<int>(key >> 20), 1) << 20, 0);
     }
-    return {scale, reciprocal(value * scale)};
+  }
+  static __device__ Divisor of(T value, uint32_t key) {
+    return {scale_for(key), reciprocal(value * scale_for(key))};
   }
   __device__ T divide(T value) const { return value * scale * inverse; }
 };

@@ -11,8 +11,7 @@ template <class T, int N, bool Checked>
 class Row {
  public:
   static constexpr int lanes = std::bit_ceil(unsigned{N});
-  // The least systems are solved faster than an H100 starts blocks of 64 threads.
-  static constexpr int threads = N <= 8 && sizeof(Real<T>) == 4 ? 128 : 64;
+  static constexpr int threads = 64;
   // Enough to hold a row with room to work, and no more, so that more systems run at once.
   static constexpr int registers = std::min(N * words_in<T> + (words_in<T> == 4 ? 56 : 32), 168);
   static constexpr int blocks_at_once = std::min(65536 / registers, 1024) / threads;
@@ -262,20 +261,24 @@ __global__ __launch_bounds__(
 
 template <class T, int N, int... Larger>
 void launch_fused(const Stream& stream, const Systems& systems, uint32_t* wholes) {
+  constexpr bool needed = N > widest_tiny(sizeof(T));
   if constexpr (sizeof...(Larger) > 0) {
-    if (systems.a.first.rows > N) return launch_fused<T, Larger...>(stream, systems, wholes);
+    if (!needed || systems.a.first.rows > N)
+      return launch_fused<T, Larger...>(stream, systems, wholes);
   }
-  using Ours = Row<T, N, false>;
-  launch(stream, systems.check ? fused<T, N, true> : fused<T, N, false>,
-         {blocks_for(systems.x.count, Ours::threads / Ours::lanes), Ours::threads},
-         StackTask<T>(systems), reinterpret_cast<ExtremeBits*>(wholes));
+  if constexpr (needed) {
+    using Ours = Row<T, N, false>;
+    launch(stream, systems.check ? fused<T, N, true> : fused<T, N, false>,
+           {blocks_for(systems.x.count, Ours::threads / Ours::lanes), Ours::threads},
+           StackTask<T>(systems), reinterpret_cast<ExtremeBits*>(wholes));
+  }
 }
 
 }  // namespace
 
 void solve_fused(const Stream& stream, const Systems& systems, uint32_t* wholes) {
   dispatch<Complex>(systems.a.first.type, [&]<class T>(T) {
-    launch_fused<T, 4, 6, 8, 12, 16, 24, widest_fused>(stream, systems, wholes);
+    launch_fused<T, 8, 12, 16, 24, widest_fused>(stream, systems, wholes);
   });
 }
 

@@ -5,6 +5,12 @@
 
 namespace towline::kernels {
 
+// Systems that fit in one thread's registers.
+constexpr int widest_tiny(int64_t element_bytes) {
+  return element_bytes == 4 ? 12 : element_bytes == 8 ? 8 : 6;
+}
+void solve_tiny(const Stream& stream, const Systems& systems);
+
 constexpr int widest_fused = 32;
 // With `wholes`, these are the last corners of larger systems: their extremes get those of the
 // factors, and none is doubted. If they are checked, the probe is the column after the last of b

@@ -33,7 +33,10 @@ int64_t widest_in_one_kernel(int64_t sides) {
 
 void solve_in_one_kernel(const kernels::Stream& stream, const Systems& systems,
                          uint32_t* wholes = nullptr) {
-  const bool small = systems.a.first.rows <= kernels::widest_fused;
+  const Matrix& a = systems.a.first;
+  if (wholes == nullptr && a.rows <= kernels::widest_tiny(size_of(a.type)))
+    return kernels::solve_tiny(stream, systems);
+  const bool small = a.rows <= kernels::widest_fused;
   (small ? kernels::solve_fused : kernels::solve_spread)(stream, systems, wholes);
 }
 
