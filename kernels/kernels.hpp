@@ -18,6 +18,9 @@ struct Stream {
   void (*check)(int status, const char* what) = nullptr;
   // Whether a kernel may be set up while the one before it still runs. Needs capability 9.0.
   bool overlaps_launches = false;
+
+  // Waiting blocks hold a multiprocessor's room, and are packed onto the few that are free.
+  Stream overlapping(bool gains) const { return {handle, check, overlaps_launches && gains}; }
 };
 
 // Device memory through which the blocks of one kernel pass values. Each word carries a tag beside
@@ -108,7 +111,6 @@ constexpr int64_t widest_unit_lower = 128;
 void solve_unit_lower(const Stream& stream, Matrix l, Matrix b);
 
 struct TriangleShape {
-  bool upper;
   bool unit;
   bool conjugated;
   bool rough;  // see Triangular::rough
@@ -117,7 +119,8 @@ constexpr int64_t substitution_columns = 2;
 constexpr int64_t substitution_words(Type type, int64_t order) {
   return round_up(order, 64) * substitution_columns * size_of(type) / 4;
 }
-// x = inverse(t) x in one pass over t, which has any strides. `ticket` is zero before and after.
+// x = inverse(t) x in one pass over the lower half of t. Both have any strides. `ticket` is zero
+// before and after.
 void substitute(const Stream& stream, Matrix t, TriangleShape shape, Matrix x, Mailbox mailbox,
                 uint32_t* ticket);
 

@@ -33,6 +33,7 @@ struct Strided {
   __device__ T& operator()(int64_t row, int64_t column) const {
     return *reinterpret_cast<T*>(data + row * row_stride + column * column_stride);
   }
+  __device__ bool runs_down_columns() const { return llabs(row_stride) <= llabs(column_stride); }
 
   std::byte* data;
   int64_t row_stride;

@@ -70,11 +70,11 @@ __global__ __launch_bounds__(Leaf::most_threads,
                              1) void leaf_in_grid(const __grid_constant__ LeafTask<T> task,
                                                   Mailbox mailbox) {
   using Ours = LeafRows<T, Rows>;
-  __shared__ typename Ours::Nominees nominees;
+  __shared__ typename Ours::Shared shared;
   __shared__ typename Ours::Entry elected;
   GridExchange<typename Ours::Entry> exchange{mailbox, elected};
   await_earlier_kernels();
-  Ours(task).factor(nominees, exchange);
+  Ours(task).factor(shared, exchange);
 }
 
 }  // namespace

@@ -46,8 +46,9 @@ __global__ void narrow_rows(Strided<T> a, const ColumnSize* sizes, int32_t* row_
     for (int j = 0; j < batch; ++j) {
       if (start + j >= count) break;
       const int exponent = column_exponents[start + j] + (scale_rows ? known : 0);
-      single(row, left + start + j) = converted<Single>(values[j] * power_of_two(-exponent / 2) *
-                                                        power_of_two(exponent / 2 - exponent));
+      single(row, left + start + j) =
+          converted<Single>(converted<Wide<T>>(values[j]) * power_of_two(-exponent / 2) *
+                            power_of_two(exponent / 2 - exponent));
       const double size = largest_part(values[j]);
       if (size != 0) largest = max(largest, exponent_of(size) - exponent);
     }
@@ -63,9 +64,10 @@ struct Sums {
 
 // Short sums are added with Kahan's compensation, so that the error does not grow with the order
 // and refinement can reach the last bit.
-template <class T, class Share, int Sides>
-__global__ __launch_bounds__(Share::threads) void product_with_bound(Strided<T> a, bool conjugated,
-                                                                     Columns<T> x, Columns<T> y,
+template <class Entry, class Share, int Sides, class T = Wide<Entry>>
+__global__ __launch_bounds__(Share::threads) void product_with_bound(Strided<Entry> a,
+                                                                     bool conjugated, Columns<T> x,
+                                                                     Columns<T> y,
                                                                      Columns<double> bound) {
   constexpr int run = 16 / words_in<T>;
   await_earlier_kernels();
@@ -78,7 +80,7 @@ __global__ __launch_bounds__(Share::threads) void product_with_bound(Strided<T> 
 #pragma unroll
     for (int i = 0; i < run; ++i) {
       const int column = left + i * Share::slices;
-      values[i] = column < depth ? conjugate_if(conjugated, a(row, column)) : T{};
+      values[i] = column < depth ? converted<T>(conjugate_if(conjugated, a(row, column))) : T{};
     }
 #pragma unroll
     for (int c = 0; c < Sides; ++c) {
@@ -173,7 +175,7 @@ void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* ro
            single.column_range(most, a.columns));
     a.columns = single.columns = most;
   }
-  dispatch_double<Complex>(a.type, [&]<class T>(T) {
+  dispatch<Complex>(a.type, [&]<class T>(T) {
     using Single = SingleOf<T>;
     launch(
         stream, narrow_rows<T, Single>,
@@ -184,14 +186,15 @@ void narrow(const Stream& stream, Matrix a, const ColumnSize* sizes, int32_t* ro
 
 void multiply_with_bound(const Stream& stream, Matrix a, bool conjugated, Matrix x, Matrix y,
                          Matrix bound) {
-  dispatch_double<Complex>(a.type, [&]<class T>(T) {
+  dispatch<Complex>(a.type, [&]<class T>(T) {
     const auto start = [&]<class Share>(Share) {
       for (int64_t left = 0; left < x.columns; left += 2) {
         const int64_t end = std::min(left + 2, x.columns);
         launch(stream,
                end - left == 2 ? product_with_bound<T, Share, 2> : product_with_bound<T, Share, 1>,
                Share::grid(a.rows), Strided<T>(a), conjugated,
-               Columns<T>(x.column_range(left, end)), Columns<T>(y.column_range(left, end)),
+               Columns<Wide<T>>(x.column_range(left, end)),
+               Columns<Wide<T>>(y.column_range(left, end)),
                Columns<double>(bound.column_range(left, end)));
       }
     };

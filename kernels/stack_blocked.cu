@@ -83,14 +83,14 @@ template <class T, int Rows>
 __global__ __launch_bounds__(Leaf::most_threads, 1) void leaf_in_block(LeafTask<T> task,
                                                                        int64_t stride) {
   using Ours = LeafRows<T, Rows>;
-  __shared__ typename Ours::Nominees nominees;
+  __shared__ typename Ours::Shared shared;
   __shared__ BlockExchange<typename Ours::Entry> exchange;
   __shared__ int32_t pivots[Leaf::widest];  // b is swapped along with a, so no one needs them
   await_earlier_kernels();
   task.a.data += blockIdx.y * stride;
   task.pivots = pivots;
   task.moves = task.moves.of_system(blockIdx.y);
-  Ours(task).factor(nominees, exchange);
+  Ours(task).factor(shared, exchange);
 }
 
 // A block for each right-hand side and for the probe, and a thread for each row. The unknowns are

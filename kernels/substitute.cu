@@ -1,10 +1,10 @@
 // The solve with a large triangle and a few columns, in one pass over the triangle.
-#include "kernels/launch.cuh"
+#include "kernels/square.cuh"
 
 namespace towline::kernels {
 namespace {
 
-constexpr int threads = 256;
+constexpr int threads = band_threads;
 
 // Forward substitution. A block owns a band of rows: it streams through the band while the unknowns
 // arrive from the blocks before it, solves its own square, and posts its unknowns in turn.
@@ -15,15 +15,14 @@ template <class T, bool Inverting>
 class Band {
  public:
   using W = Wide<T>;
-  static constexpr int height = 64;
+  static constexpr int height = band_rows;
   static constexpr int sides = substitution_columns;
   static constexpr int slices = threads / height;
   static constexpr int warps = threads / 32;
-  static constexpr int run = height / warps;
+  static constexpr int run = Square<T>::run;
 
   struct Shared {
-    T square[height * (height - 1) / 2];  // below the diagonal, column after column
-    Divisor<T> divisors[height];
+    Square<T> square;
     W known[2][sides][height];
     W sums[slices][sides][height];
     W parts[Inverting ? warps : 1][sides][height];
@@ -33,21 +32,9 @@ class Band {
   __device__ Band(Shared& shared, const Strided<T>& t, TriangleShape shape, Mailbox mailbox)
       : shared_(shared), t_(t), shape_(shape), mailbox_(mailbox), top_(shared.index * height) {
     // Neighbouring lanes read neighbouring elements.
-    down_ = llabs(t.row_stride) <= llabs(t.column_stride);
+    down_ = t.runs_down_columns();
     row_ = down_ ? threadIdx.x % height : threadIdx.x / slices;
     slice_ = down_ ? threadIdx.x / height : threadIdx.x % slices;
-  }
-
-  __device__ void load_square() const {
-#pragma unroll
-    for (int i = 0; i < height / slices; ++i) {
-      const int column = slice_ + slices * i;
-      if (column < row_) shared_.square[place(row_, column)] = entry(top_ + column);
-    }
-    if (slice_ == 0 && !shape_.unit) {
-      const T pivot = entry(top_ + row_);
-      shared_.divisors[row_] = Divisor<T>::of(pivot, size_key(pivot));
-    }
   }
 
   __device__ void subtract_known(const Strided<T>& x) const {
@@ -85,27 +72,13 @@ class Band {
   }
 
   // A warp for each side.
-  template <bool Unit>
   __device__ void solve_square(const Strided<T>& x) const {
     const int lane = threadIdx.x % 32;
     const int side = threadIdx.x / 32;
     T values[1][2]{{remainder(side, lane), remainder(side, 32 + lane)}};
-    substitute<Unit>(values);
+    shared_.square.solve(shape_.unit, values);
     publish(x, side, lane, values[0][0]);
     publish(x, side, 32 + lane, values[0][1]);
-  }
-
-  // Each warp takes a run of the inverse's columns.
-  template <bool Unit>
-  __device__ void invert_square(T (&inverse)[run][2]) const {
-#pragma unroll
-    for (int c = 0; c < run; ++c) {
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        inverse[c][half] = 32 * half + threadIdx.x % 32 == threadIdx.x / 32 * run + c ? T{1} : T{};
-      }
-    }
-    substitute<Unit>(inverse);
   }
 
   __device__ void apply(const T (&inverse)[run][2], const Strided<T>& x) const {
@@ -137,9 +110,6 @@ class Band {
  private:
   static constexpr int band_words = sides * height * words_in<T>;
 
-  static __device__ int place(int row, int column) {
-    return column * (2 * height - 3 - column) / 2 + row - 1;
-  }
   // A thread waits for each real number.
   __device__ void receive(int band, W (&known)[sides][height]) const {
     constexpr int words = words_in<Real<T>>;
@@ -161,33 +131,6 @@ class Band {
 #pragma unroll
     for (int s = 1; s < slices; ++s) sum = sum + shared_.sums[s][side][row];
     return converted<T>(sum);
-  }
-
-  // A lane holds two rows of each column.
-  template <bool Unit, int Count>
-  __device__ void substitute(T (&values)[Count][2]) const {
-    constexpr int unrolled = Count == 1 ? 32 : 2;
-    const int lane = threadIdx.x % 32;
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const Divisor<T> divisor = Unit ? Divisor<T>{} : shared_.divisors[32 * half + lane];
-      const auto unknown = [&](T value) { return Unit ? value : divisor.divide(value); };
-#pragma unroll unrolled
-      for (int k = 32 * half; k < 32 * half + 32; ++k) {
-#pragma unroll
-        for (auto& column : values) {
-          const T solved = from_lane(unknown(column[half]), k % 32);
-#pragma unroll
-          for (int h = half; h < 2; ++h) {
-            const bool below = 32 * h + lane > k;
-            const T factor = shared_.square[below ? place(32 * h + lane, k) : 0];
-            if (below) column[h] = minus_product(column[h], factor, solved);
-          }
-        }
-      }
-#pragma unroll
-      for (auto& column : values) column[half] = unknown(column[half]);
-    }
   }
 
   __device__ void publish(const Strided<T>& x, int side, int row, T result) const {
@@ -243,34 +186,25 @@ __global__ __launch_bounds__(threads, 2) void forward(const __grid_constant__ St
   if (threadIdx.x == 0) shared.index = atomicInc(ticket, gridDim.x - 1);
   __syncthreads();
   const Ours band(shared, t, shape, mailbox);
-  band.load_square();
+  shared.square.load(t, shared.index * band_rows, shape);
   if constexpr (Inverting) {
     // All bands invert at once, which leaves each only a product to do in its turn.
     __syncthreads();
     T inverse[Ours::run][2];
-    shape.unit ? band.template invert_square<true>(inverse)
-               : band.template invert_square<false>(inverse);
+    shared.square.invert(shape.unit, inverse);
     band.subtract_known(x);
     band.apply(inverse, x);
   } else {
     band.subtract_known(x);
     if (threadIdx.x >= 32 * Ours::sides) return;
-    shape.unit ? band.template solve_square<true>(x) : band.template solve_square<false>(x);
+    band.solve_square(x);
   }
-}
-
-Matrix upside_down(Matrix a) {
-  return {a.at(a.rows - 1, 0), a.type, a.rows, a.columns, -a.row_stride, a.column_stride};
 }
 
 }  // namespace
 
 void substitute(const Stream& stream, Matrix t, TriangleShape shape, Matrix x, Mailbox mailbox,
                 uint32_t* ticket) {
-  if (shape.upper) {
-    t = upside_down(upside_down(t).transposed()).transposed();
-    x = upside_down(x);
-  }
   dispatch<Complex>(t.type, [&]<class T>(T) {
     constexpr bool single = sizeof(Real<T>) == 4;
     launch(stream, shape.rough ? forward<T, single> : forward<T, false>,

@@ -15,7 +15,8 @@ struct DeviceTraits {
   int64_t most_kept_bytes = 0;
   // The rest are an H100's behind PCIe 5, until a device says otherwise.
   int single_to_double_speed = 2;
-  double bus_bytes = 35;  // in a nanosecond
+  double bus_bytes = 35;     // in a nanosecond
+  int columns_in_pass = 20;  // that refinement takes through the matrix at once
 };
 
 // How a factorization is cut up.
@@ -40,7 +41,12 @@ class Device : Immovable {
   const DeviceTraits& traits() const { return traits_; }
   // `refined` says that the factors need only be good enough for refinement.
   virtual Blocking blocking(Type type, int64_t order, bool refined) const = 0;
-  // The bytes that Queue::solve_stack would like.
+  // The bytes that Queue::multiply, solve_triangular and solve_stack would like.
+  virtual int64_t product_workspace(const ProductSize& /*size*/) const { return 0; }
+  virtual int64_t triangle_workspace(Type /*type*/, int64_t /*order*/, int64_t /*columns*/,
+                                     bool /*rough*/) const {
+    return 0;
+  }
   virtual int64_t stack_workspace(Type /*type*/, int64_t /*order*/, int64_t /*sides*/,
                                   int64_t /*count*/) const {
     return 0;

@@ -41,6 +41,17 @@ enum class Half { lower, upper };
 // What one half of a matrix implies for the other. A Hermitian diagonal loses its imaginary parts.
 enum class Symmetry { triangular, symmetric, hermitian };
 
+// Lent to a product so that it may take a faster route: in single precision, one of operands split
+// into 16-bit numbers; in double precision, one of residues, or three real ones for a complex one.
+struct Workspace {
+  std::byte* data = nullptr;
+  int64_t bytes = 0;
+  // Whether 22 bits are enough, and a's entries are below 2 and b's below 8000.
+  bool refined = false;
+
+  Workspace part(int64_t begin, int64_t end) const { return {data + begin, end - begin, refined}; }
+};
+
 // op(one half of a square matrix). The other half is not read.
 struct Triangular {
   Matrix matrix;
@@ -49,6 +60,7 @@ struct Triangular {
   bool unit_diagonal = false;
   // For refinement, which lets a solve multiply by the inverses of small diagonal blocks.
   bool rough = false;
+  Workspace workspace{};  // see Device::triangle_workspace
 
   // L or U, of factors that share one matrix.
   static Triangular of(Matrix lu, Half half, Transpose transpose = Transpose::none) {
@@ -56,15 +68,11 @@ struct Triangular {
   }
 };
 
-// Lent to a product so that it may take a faster route: in single precision, a deeper product of
-// operands split into 16-bit numbers; in complex double precision, three of cuBLAS's real products.
-struct Workspace {
-  std::byte* data = nullptr;
-  int64_t bytes = 0;
-  // Whether 22 bits are enough, and a's entries are below 2 and b's below 8000.
-  bool refined = false;
-
-  Workspace part(int64_t begin, int64_t end) const { return {data + begin, end - begin, refined}; }
+struct ProductSize {
+  Type type;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
 };
 
 // c = alpha op(a) op(b) + beta c, for each matrix of c. With a beta of zero, c is not read.
@@ -76,14 +84,16 @@ struct Product {
   Transpose transpose_b = Transpose::none;
   std::complex<double> alpha = 1;
   std::complex<double> beta = 0;
-  std::optional<Workspace> workspace{};  // only an `update` has one
+  Workspace workspace{};    // see Device::product_workspace
+  bool eliminates = false;  // see `update`
 
   // c -= a b in an elimination. An error there counts only beside the modulus of the terms, which
   // opens routes that are faster than BLAS's.
   static Product update(Matrix a, Matrix b, Matrix c, Workspace workspace = {}) {
-    return {alone(a), alone(b), alone(c), Transpose::none, Transpose::none, -1, 1, workspace};
+    return {alone(a), alone(b), alone(c), Transpose::none, Transpose::none, -1, 1, workspace, true};
   }
   int64_t depth() const { return transpose_a == Transpose::none ? a.first.columns : a.first.rows; }
+  ProductSize size() const { return {c.first.type, c.first.rows, c.first.columns, depth()}; }
 };
 
 // What a call lends to a queue that works on the host.
@@ -162,8 +172,8 @@ class Queue : Immovable {
   // row_exponents[i] is raised to the largest exponent in the row.
   virtual void narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents, bool scale_rows,
                       Matrix single) = 0;
-  // y = op(a) x and bound = |op(a)| |x|, in double precision, for a few columns. `a` has any
-  // strides; bound is real.
+  // y = op(a) x and bound = |op(a)| |x|, in double precision. `a` has any strides and either
+  // precision; bound is real.
   virtual void multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
                                    Matrix bound) = 0;
   // Also gives the scaled residual, over its unit, in single precision.

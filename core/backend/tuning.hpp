@@ -19,7 +19,9 @@ struct Tuning {
   int64_t piece_bytes = 0;
   int64_t most_overlapped = 0;
   bool confined = false;
-  bool portable_products = false;  // those of a GPU without kernels/complex_product.cu
+  bool portable_products = false;  // those of a GPU without kernels/hopper
+  int emulation = 0;               // 1 at every size, -1 never
+  bool refines_single = false;     // at every order
 };
 
 inline Tuning tuning;

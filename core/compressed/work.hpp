@@ -12,12 +12,6 @@ struct DoesNotCompress : std::exception {};
 
 inline Type wider_of(Type a, Type b) { return is_double(a) ? a : b; }
 
-// Between any two precisions.
-inline void convert(Queue& queue, const AnyMatrix& source, const AnyMatrix& destination) {
-  queue.multiply_list(std::array{ListedProduct::copy(source, destination)},
-                      wider_of(source.view.type, destination.view.type));
-}
-
 template <class Record>
 Record* copy_on_device(Job& job, const std::vector<Record>& records) {
   auto* const copy = job.allocate<Record>(std::ssize(records));

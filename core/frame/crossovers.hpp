@@ -14,7 +14,9 @@ class Crossovers {
  public:
   // A device is chosen before any is started, and so by the default description.
   explicit Crossovers(const DeviceTraits& gpu = {})
-      : bus_(gpu.bus_bytes), slow_doubles_(gpu.single_to_double_speed > 4) {}
+      : bus_(gpu.bus_bytes),
+        slow_doubles_(gpu.single_to_double_speed > 4),
+        in_pairs_(gpu.columns_in_pass <= 2) {}
 
   // Of a square matrix, at which the GPU is about twice as fast.
   enum Order { inverse = 192, factors = 256, vectors = 256, values_alone = 512, eig = 512 };
@@ -47,12 +49,13 @@ class Crossovers {
            bytes / std::min(bus_, copied_bytes * threads) + least_gain;
   }
 
-  // Refinement costs a few passes over the matrix for each pair of columns, and repays them with
-  // products that run many times faster. The first column shares its passes with the probe.
+  // Refinement costs a few passes over the matrix for each column, and repays them with products
+  // that run many times faster. The first column shares its passes with the probe.
   bool mixed_precision(Type type, int64_t order, int64_t columns) const {
-    const int64_t smallest = slow_doubles_ ? 1024 : is_complex(type) ? 4096 : 6144;
-    const int64_t order_for_each_pair = slow_doubles_ ? 512 : is_complex(type) ? 2400 : 4400;
-    return order >= smallest + columns / 2 * order_for_each_pair;
+    const int64_t smallest = slow_doubles_ ? 1024 : is_complex(type) ? 3584 : 5120;
+    const int64_t in_a_pair = slow_doubles_ ? 512 : is_complex(type) ? 2400 : 4400;
+    const int64_t in_a_block = is_complex(type) ? 300 : 500;
+    return order >= smallest + columns / 2 * (in_pairs_ ? in_a_pair : in_a_block);
   }
 
   // An operator that is solved to a tolerance. A function's cost is not known, and is zero here.
@@ -99,6 +102,7 @@ class Crossovers {
 
   double bus_;
   bool slow_doubles_;
+  bool in_pairs_;
 };
 
 }  // namespace towline

@@ -143,6 +143,7 @@ void Walk::run(Job& job, std::span<DeviceState* const> devices) {
       // The report tells of the first member.
       if (index + i > 0) continue;
       if (*part.outcome.method != '\0') job.outcome().method = part.outcome.method;
+      job.outcome().lean = part.outcome.lean;
       if (*part.outcome.device != '\0') job.outcome().device = part.outcome.device;
       if (!part.outcome.reason.empty()) job.outcome().explain(part.outcome.reason);
     }

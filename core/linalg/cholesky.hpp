@@ -10,7 +10,7 @@ namespace towline {
 // that is not positive, or is NaN, spoils those that follow.
 std::vector<double> cholesky_in_place(Job& job, Stack a, Arrival* arriving = nullptr);
 // The first columns of one, on a queue.
-void cholesky_panel(Queue& queue, Stack a);
+void cholesky_panel(Queue& queue, Stack a, Workspace workspace = {});
 
 // The place of the first pivot that is not positive, or is NaN.
 inline std::optional<int64_t> first_failure(std::span<const double> pivots) {

@@ -1,45 +1,51 @@
 // Speeds up refinement that a few small singular values hold back.
 //
-// Each step shows what one correction did to the residual. The combination of those that best
-// cancels the present residual is applied before the next solve, as in the GCR method. It needs no
-// product with the matrix, and the true residual still decides when to stop.
+// Each step shows what its corrections did to the residuals. The combination of those that best
+// cancels each present residual is applied before the next solve, as in the block GCR method. It
+// needs no product with the matrix, and the true residual still decides when to stop.
 #pragma once
 
 #include "core/transfer/copy.hpp"
 
 namespace towline {
 
-// For one column. Few systems need it, so its vectors are on the host.
+// The same directions hold back every column, so all share what the last few teach.
 class Deflation {
  public:
-  // `x` is on the device, and `scales` are the unknowns'.
-  Deflation(Job& job, Matrix x, const std::vector<double>& scales)
-      : job_(job), x_(x), scales_(scales) {}
+  // `x` and the unknowns' scales are on the device. Empty if there is no room.
+  static std::optional<Deflation> of(Job& job, Matrix x, const double* scales);
 
-  // Improves x, and takes what that gains off the scaled residual, which is `single` times `unit`.
-  void before_solve(Matrix single, double unit);
-  // `single` is now the correction, in the same unit.
-  void after_solve(Matrix single) { last_.correction = scaled(unit_, fetch_numbers(job_, single)); }
+  // Improves the columns of x that are not `done`, and takes what that gains off their scaled
+  // residuals, which are `single` times `units`.
+  void before_solve(Matrix single, const std::vector<double>& units, const std::vector<bool>& done);
+  // `single` now holds the corrections, in the same units.
+  void after_solve(Matrix single);
 
  private:
-  // In the scaled system, `gain` is the matrix times `correction`. Both are in units of the first
-  // residual, which keeps the squares in range.
-  struct Direction {
-    Numbers correction;
-    Numbers gain;
-  };
+  Deflation(Job& job, Matrix x, const double* scales) : job_(job), x_(x), scales_(scales) {}
 
-  static Numbers scaled(double factor, Numbers values);
-  void learn(const Numbers& residual);
-  void cancel(Numbers& residual);
+  Matrix teachers_of(Matrix all) const {
+    return all.column_range(all.columns - hoped_.columns, all.columns);
+  }
+  void add_product(double alpha, Matrix a, const Numbers& b, Matrix c);
+  void learn(const Numbers& among_gains, const Numbers& among_hoped);
+  void cancel(const Numbers& shares, const std::vector<double>& units,
+              const std::vector<bool>& done);
 
   Job& job_;
   Matrix x_;
-  const std::vector<double>& scales_;
-  double first_unit_ = 0;
-  double unit_ = 1;
-  Direction last_;  // until the next residual is known, its gain is the whole residual
-  std::vector<Direction> known_;
+  const double* scales_;
+  // The scaled matrix times each correction is its gain. Each is in the unit of its own residual,
+  // which keeps the squares in range.
+  Matrix corrections_;
+  Matrix gains_;
+  Matrix hoped_;  // the residuals that the latest corrections were made for
+  Matrix residuals_;
+  Matrix small_;
+  int64_t count_ = 0;     // of corrections
+  bool pending_ = false;  // whether the latest have yet to show their gains
+  std::vector<double> last_units_;
+  std::vector<Numbers> known_;  // weights that combine the gains into orthonormal directions
 };
 
 }  // namespace towline

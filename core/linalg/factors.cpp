@@ -5,6 +5,7 @@
 #include "core/linalg/equilibration.hpp"
 #include "core/linalg/rcond_estimate.hpp"
 #include "core/linalg/slabs.hpp"
+#include "core/linalg/tiled_product.hpp"
 #include "core/transfer/triangles.hpp"
 
 namespace towline {
@@ -38,13 +39,15 @@ void examine_cholesky(Job& job, Factors& factors, bool check) {
   }
 }
 
+std::vector<FactorColumn> measure_factors(Job& job, const Factors& factors) {
+  auto* const on_device = job.allocate<FactorColumn>(factors.order);
+  job.queue().measure_factors(factors.lu.factors.view, on_device);
+  return fetch(job, on_device, factors.order);
+}
+
 // `columns` are the factors' measures, if those have been taken.
 void read_pivots(Job& job, Factors& factors, std::vector<FactorColumn> columns = {}) {
-  if (columns.empty()) {
-    auto* const on_device = job.allocate<FactorColumn>(factors.order);
-    job.queue().measure_factors(factors.lu.factors.view, on_device);
-    columns = fetch(job, on_device, factors.order);
-  }
+  if (columns.empty()) columns = measure_factors(job, factors);
   factors.pivots.clear();
   factors.pivots.reserve(factors.order);
   for (const FactorColumn& column : columns) {
@@ -154,15 +157,26 @@ void scale_imported(Job& job, Factors& factors) {
   rescale(job, lu, [&](int64_t i, int64_t j) { return i <= j ? -factors.unit : 0; });
 }
 
-// Powers of two that bring each exponent to zero; empty where one is not a normal double.
-std::vector<double> scales_for(const std::vector<int32_t>& exponents) {
+// Powers of two that bring each exponent to zero; empty where one is out of range.
+std::vector<double> scales_for(Type type, const std::vector<int32_t>& exponents) {
+  // In single precision, the probe must stay in range with the scales applied.
+  const int32_t most = is_double(type) ? 1022 : 60;
   std::vector<double> scales;
   scales.reserve(exponents.size());
   for (const int32_t exponent : exponents) {
-    if (exponent < -1022 || exponent > 1022) return {};
+    if (exponent < -most || exponent > most) return {};
     scales.push_back(std::ldexp(1.0, -exponent));
   }
   return scales;
+}
+
+// Single-precision factors are judged by their growth, and rough ones must get the same verdict.
+void measure_growth(Job& job, Factors& factors) {
+  const std::vector<FactorColumn> columns = measure_factors(job, factors);
+  for (int64_t j = 0; j < factors.order; ++j) {
+    factors.growth =
+        std::max(factors.growth, columns[j].update / factors.rough->columns[j] / factors.norm);
+  }
 }
 
 // Columns are scaled as they arrive. Rows are known only after the last, and seldom need it, so the
@@ -183,11 +197,11 @@ std::optional<Factors> scale_and_factor(Job& job, Source& source, const FactorPl
   const auto admit = [&](int64_t begin, int64_t end) {
     arrival.await(end);
     job.queue().measure_columns(a.column_range(begin, end), sizes + begin);
+    job.queue().narrow(a.column_range(begin, end), sizes + begin, exponents, false,
+                       single.view.column_range(begin, end));
     const std::vector<ColumnSize> fresh = fetch(job, sizes + begin, end - begin);
     inspect(job, factors, plan, fresh, begin);
     for (const ColumnSize& size : fresh) column_exponents.push_back(exponent_of(size.largest));
-    job.queue().narrow(a.column_range(begin, end), sizes + begin, exponents, false,
-                       single.view.column_range(begin, end));
     if (end < n) return true;
     row_exponents = fetch(job, exponents, n);
     if (arrival.matrix().block) source = {{a, job.gpu()}, arrival.matrix().block, true};
@@ -195,8 +209,8 @@ std::optional<Factors> scale_and_factor(Job& job, Source& source, const FactorPl
   };
   std::optional<Lu> lu = factor_in_place(job, single, true, {arrival.gradual(), admit});
 
-  factors.rough = {lu ? std::vector<double>(n, 1.0) : scales_for(row_exponents),
-                   scales_for(column_exponents)};
+  factors.rough = {lu ? std::vector<double>(n, 1.0) : scales_for(factors.type, row_exponents),
+                   scales_for(factors.type, column_exponents)};
   if (factors.rough->rows.empty() || factors.rough->columns.empty() ||
       (factors.norm > 0 && !is_moderate(factors.type, factors.norm))) {
     job.outcome().explain("a cannot be scaled into single precision");
@@ -209,6 +223,7 @@ std::optional<Factors> scale_and_factor(Job& job, Source& source, const FactorPl
   }
   factors.lu = std::move(lu).value();
   factors.original = arrival.matrix();
+  if (!is_double(factors.type) && plan.check) measure_growth(job, factors);
   return factors;
 }
 
@@ -228,13 +243,16 @@ const char* Factors::method() const {
 System::Inverse Factors::inverse(Job& job, int64_t most_columns) const {
   for (const Block& block : {lu.factors.block, lu.orders, original.block}) job.hold(block);
   const RowShuffler shuffler(job, inverse_type(), order, most_columns);
-  return [this, &job, shuffler](Transpose op, Matrix x) {
+  const Workspace workspace = job.spare(
+      job.device().triangle_workspace(inverse_type(), order, most_columns, rough.has_value()));
+  return [this, &job, shuffler, workspace](Transpose op, Matrix x) {
     const auto solve = [&](Half first, Transpose on_first, Half second, Transpose on_second) {
       std::array steps{Triangular::of(lu.factors.view, first, on_first),
                        Triangular::of(lu.factors.view, second, on_second)};
       if (slabs != nullptr && solve_in_slabs(job, *slabs, steps, x)) return;
       for (Triangular& step : steps) {
         step.rough = rough.has_value();
+        step.workspace = workspace;
         job.queue().solve_triangular(Side::left, step, x);
       }
     };
@@ -255,6 +273,15 @@ System::Inverse Factors::inverse(Job& job, int64_t most_columns) const {
 
 void Factors::multiply(Job& job, Transpose op, Matrix x, Matrix y, Matrix bound) const {
   job.queue().multiply_with_bound(original.view, op, x, y, bound);
+}
+
+bool Factors::multiply_plainly(Job& job, Transpose op, Matrix x, Matrix y) const {
+  const Matrix& a = original.view;
+  const std::optional<BlasForm> form =
+      BlasForm::of(op == Transpose::none ? a : a.transposed(), op == Transpose::conjugate);
+  if (!form || a.type != x.type || x.columns <= job.device().traits().columns_in_pass) return false;
+  job.queue().multiply({alone(form->stored), alone(x), alone(y), form->transpose});
+  return true;
 }
 
 // The order of the rows does not matter.

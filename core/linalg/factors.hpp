@@ -30,6 +30,7 @@ struct Factors : System {
   const char* method() const override;
   Inverse inverse(Job& job, int64_t most_columns) const override;
   void multiply(Job& job, Transpose op, Matrix x, Matrix y, Matrix bound) const override;
+  bool multiply_plainly(Job& job, Transpose op, Matrix x, Matrix y) const override;
   // The norm of the matrix that factors in full precision multiply out to, or somewhat less.
   double estimated_norm(Job& job) const;
   // Those of a itself, in LAPACK's layout. Fails if that cannot hold them.

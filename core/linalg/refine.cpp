@@ -1,4 +1,5 @@
-// Iterative refinement: a double-precision answer from a rough inverse.
+// Iterative refinement: an answer to the last bit, from a rough inverse. It is worked out in double
+// precision, whichever the system has.
 #include <utility>
 
 #include "core/linalg/deflation.hpp"
@@ -7,27 +8,35 @@
 namespace towline {
 namespace {
 
-constexpr double epsilon = std::numeric_limits<double>::epsilon();
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // One column's errors so far, in units of its goal.
 class Convergence {
  public:
-  void record(double error) {
+  void record(double error, bool certain) {
     before_last_ = last_;
     last_ = error_;
+    // What a plain product said of a near column is no ground to judge its pace.
+    if (!certain_ && !far()) before_last_ = last_ = infinity;
     error_ = error;
+    certain_ = certain;
   }
   // The residual's own rounding may keep the error just above the goal.
-  bool reached() const { return error_ <= 1 || (error_ <= 4 && error_ > last_ / 2); }
+  bool reached() const { return certain_ && (error_ <= 1 || (error_ <= 4 && error_ > last_ / 2)); }
   bool far() const { return error_ > 1000; }
-  // At under a factor of 8 in two steps, factoring again is the quicker way.
-  bool stalled() const { return !(error_ <= 4 || error_ < before_last_ / 8); }
+  // After one more step at the last one's pace. No first step gains over a million.
+  bool stays_far() const {
+    return error_ * std::max(error_ / last_, 1e-6) > 1000 && error_ < infinity;
+  }
+  // At under a factor of 8 in two steps, factoring again is the quicker way. A plain product's own
+  // rounding may be all that a near column has left.
+  bool stalled() const { return !(error_ <= (certain_ ? 4 : 1000) || error_ < before_last_ / 8); }
 
  private:
   double error_ = infinity;
   double last_ = infinity;
   double before_last_ = infinity;
+  bool certain_ = false;
 };
 
 // The vectors stay on the device, and only a few numbers for each column come back in each step.
@@ -40,7 +49,6 @@ class Refinement {
         probe_(probed ? b.columns - 1 : -1),
         inverse_(system.inverse(job, b.columns)),
         columns_(b.columns),
-        deflations_(b.columns),
         unknown_scales_(system.rough->of_unknowns(transpose)),
         unknown_scales_on_device_(copy_of(unknown_scales_)),
         correction_(job.matrix(single_of(b.type), b.rows, b.columns).view),
@@ -82,14 +90,15 @@ class Refinement {
 
   // A column that has reached its goal stays as it was when it was measured.
   void correct() {
-    for (int64_t k = 0; k < correction_.columns; ++k) {
-      if (deflations_[k])
-        deflations_[k]->before_solve(correction_.column_range(k, k + 1), measured_[k].unit);
+    if (deflation_) {
+      std::vector<double> units;
+      std::vector<bool> done;
+      for (const ResidualSize& size : measured_) units.push_back(size.unit);
+      for (const Convergence& column : columns_) done.push_back(column.reached());
+      deflation_->before_solve(correction_, units, done);
     }
     inverse_(transpose_, correction_);
-    for (int64_t k = 0; k < correction_.columns; ++k) {
-      if (deflations_[k]) deflations_[k]->after_solve(correction_.column_range(k, k + 1));
-    }
+    if (deflation_) deflation_->after_solve(correction_);
     for (int64_t begin = 0, end = 0; begin < correction_.columns; begin = ++end) {
       while (end < correction_.columns && !columns_[end].reached()) ++end;
       if (end == begin) continue;
@@ -104,20 +113,24 @@ class Refinement {
   }
 
   void measure() {
-    constexpr double brisk = 50;  // a step that gains less than this is worth the host's help
-    system_.multiply(job_, transpose_, residual_.x, residual_.product, residual_.bound);
+    constexpr double brisk = 50;  // a step that gains less than this is worth deflating
+    // A plain product is enough while more steps are sure to follow. The last bound then serves.
+    const bool plain = std::ranges::any_of(columns_, &Convergence::stays_far) &&
+                       system_.multiply_plainly(job_, transpose_, residual_.x, residual_.product);
+    if (!plain) system_.multiply(job_, transpose_, residual_.x, residual_.product, residual_.bound);
     const std::vector<ResidualSize> before = std::exchange(measured_, measure_residual());
+    bool slow = false;
     for (int64_t k = 0; k < correction_.columns; ++k) {
       if (columns_[k].reached()) continue;
       const ResidualSize& size = measured_[k];
       // Componentwise, so that a badly scaled or sparse system is solved as well as LAPACK does.
-      columns_[k].record(k == probe_ ? probe_error(size) : size.backward_error / epsilon);
-      if (columns_[k].reached()) {
-        deflations_[k].reset();
-      } else if (!deflations_[k] && columns_[k].far() && size.sum * brisk > before[k].sum) {
-        deflations_[k].emplace(job_, residual_.x.column_range(k, k + 1), unknown_scales_);
-      }
+      columns_[k].record(
+          k == probe_ ? probe_error(size) : size.backward_error / epsilon_of(system_.type), !plain);
+      slow = slow || (columns_[k].far() && size.sum * brisk > before[k].sum);
     }
+    if (!slow || deflation_) return;
+    if (std::optional<Deflation> made = Deflation::of(job_, residual_.x, unknown_scales_on_device_))
+      deflation_.emplace(std::move(*made));
   }
 
   // A singular matrix can give any right-hand side a small backward error, through a huge solution,
@@ -133,7 +146,7 @@ class Refinement {
   int64_t probe_;
   System::Inverse inverse_;
   std::vector<Convergence> columns_;
-  std::vector<std::optional<Deflation>> deflations_;
+  std::optional<Deflation> deflation_;
   const std::vector<double>& unknown_scales_;
   const double* unknown_scales_on_device_;
   Matrix correction_;
@@ -145,7 +158,12 @@ class Refinement {
 }  // namespace
 
 bool refine(Job& job, const System& system, Transpose transpose, Matrix x, bool probed) {
-  return Refinement(job, system, transpose, x, probed).run();
+  if (is_double(x.type)) return Refinement(job, system, transpose, x, probed).run();
+  const Matrix wide = job.matrix(double_of(x.type), x.rows, x.columns).view;
+  convert(job.queue(), x, wide);
+  if (!refine(job, system, transpose, wide, probed)) return false;
+  convert(job.queue(), wide, x);
+  return true;
 }
 
 }  // namespace towline

@@ -56,8 +56,7 @@ Factors factor_and_solve(Job& job, Source a, const FactorPlan& plan, RightHandSi
     const StoredMatrix whole = load_whole(job, a, plan.half, *plan.symmetry);
     a = {{whole.view, job.gpu()}, whole.block, true};
   }
-  if (plan.mixed && !plan.cholesky && plan.slabs == nullptr && is_double(a.view.type) &&
-      !a.view.empty()) {
+  if (plan.mixed && !plan.cholesky && plan.slabs == nullptr && !a.view.empty()) {
     std::optional<Factors> factors = factor_mixed(job, a, plan);
     if (factors && sides.solve(*factors, Transpose::none)) return std::move(*factors);
     job.collect();
@@ -80,12 +79,18 @@ Matrix explicit_inverse(Job& job, const Lu& lu, bool cholesky) {
   queue.set_identity(z);
   // Narrower bands skip more zeros, but cannot fill a GPU.
   const int64_t band = std::max<int64_t>(divide_up(n, 4), job.on_cpu() ? 64 : 2048);
+  const Workspace workspace = job.spare(job.device().triangle_workspace(z.type, n, n, false));
   for (int64_t top = 0; top < n; top += band) {
-    const Triangular l{factors.block(top, top, n - top, n - top), Half::lower, Transpose::plain,
-                       !cholesky};
+    const Triangular l{factors.block(top, top, n - top, n - top),
+                       Half::lower,
+                       Transpose::plain,
+                       !cholesky,
+                       false,
+                       workspace};
     queue.solve_triangular(Side::right, l, z.block(top, top, std::min(band, n - top), n - top));
   }
-  queue.solve_triangular(Side::right, {factors, Half::upper, Transpose::plain}, z);
+  queue.solve_triangular(Side::right,
+                         {factors, Half::upper, Transpose::plain, false, false, workspace}, z);
   if (!cholesky) RowShuffler(job, z.type, n, n).apply(z, lu.order(true));
   return z.transposed();
 }

@@ -33,6 +33,10 @@ struct System {
   virtual Inverse inverse(Job& job, int64_t most_columns) const = 0;
   // As Queue::multiply_with_bound. Only a system whose inverse is rough is asked.
   virtual void multiply(Job& job, Transpose op, Matrix x, Matrix y, Matrix bound) const = 0;
+  // y = op(a) x with a plain product's rounding. False unless that is much quicker.
+  virtual bool multiply_plainly(Job& /*job*/, Transpose /*op*/, Matrix /*x*/, Matrix /*y*/) const {
+    return false;
+  }
 
   Type inverse_type() const { return rough ? single_of(type) : type; }
 

@@ -44,6 +44,7 @@ struct Tiling {
   Share b{};
   Share old_c{};
   Share new_c{};
+  bool in_slabs = false;
 
   int64_t bytes() const { return a.bytes() + b.bytes() + old_c.bytes() + new_c.bytes(); }
 };
@@ -71,6 +72,10 @@ class TiledProduct {
     Factor b(copier, tiling.b, terms_.conjugate_b);
     Inflow old_c(copier, tiling.old_c.slots(), tiling.old_c.tile_bytes);
     Outflow new_c(copier, tiling.new_c.slots(), tiling.new_c.tile_bytes);
+    const int64_t wanted =
+        job_.device().product_workspace({c_.view.type, rows.step, columns.step, depth.step});
+    const Workspace workspace =
+        job_.spare(tiling.in_slabs && job_.room(wanted) < wanted ? 0 : wanted);
     const int64_t tiles = rows.count() * across;
     const int64_t a_tiles_in_row = tiling.a.tiles / rows.count();
     a.flow.begin(tiling.a.tiles, [&](int64_t index) {
@@ -94,7 +99,8 @@ class TiledProduct {
         const BlasForm right = b.take(tile_of(b_, depth, l, columns, j).view, j * deep + l, i > 0);
         job_.before_writing(sum.extent());
         job_.queue().multiply({alone(left.stored), alone(right.stored), alone(sum), left.transpose,
-                               right.transpose, terms_.alpha, l == 0 ? terms_.beta : 1.0});
+                               right.transpose, terms_.alpha, l == 0 ? terms_.beta : 1.0,
+                               workspace});
         job_.keep_pace(job_.queue(),
                        static_cast<double>(index * deep + l) / static_cast<double>(tiles * deep));
       }
@@ -211,7 +217,8 @@ class TiledProduct {
          job_.describe_room(room));
   }
 
-  Tiling in_slabs(const Tiling& tiling) const {
+  Tiling in_slabs(Tiling tiling) const {
+    tiling.in_slabs = true;
     job_.outcome().method = "slab matmul";
     job_.outcome().explain(text("the matrices' ", moved_bytes(),
                                 " bytes do not fit, so c was made in slabs of ",

@@ -1,4 +1,5 @@
 #include "capi/src/boundary.hpp"
+#include "core/backend/tuning.hpp"
 #include "core/compressed/solver.hpp"
 #include "core/frame/stored_factors.hpp"
 #include "core/frame/systems.hpp"
@@ -11,11 +12,13 @@ namespace {
 void solve_one(Job& job, const Call& call, const Source& a, const Array& b, const Array& x,
                const DenseResidual& residual = {}) {
   FactorPlan plan = plan_of(call);
-  plan.mixed = call.precision == TOW_PRECISION_MIXED;
-  if (call.precision == TOW_PRECISION_AUTO && !job.on_cpu()) {
-    plan.mixed =
-        Crossovers(job.device().traits()).mixed_precision(b.type, b.shape[0], b.matrix().columns);
-  }
+  const bool gains =
+      !job.on_cpu() &&
+      Crossovers(job.device().traits()).mixed_precision(b.type, b.shape[0], b.matrix().columns);
+  // Single precision has nothing else to gain from it.
+  const bool asked =
+      call.precision == TOW_PRECISION_MIXED && (is_double(b.type) || tuning.refines_single);
+  plan.mixed = asked || (gains && call.precision != TOW_PRECISION_FULL);
   in_core_or_in_slabs(job, a, !plan.symmetry, [&](Job& own, DeviceState* slabs) {
     plan.slabs = slabs;
     RightHandSides sides(own, b, call.check, call.check);

@@ -38,6 +38,13 @@ Block Job::allocate(int64_t bytes) {
   return held_.emplace_back(state_.pool().allocate(task_.context->account(), bytes));
 }
 
+Workspace Job::spare(int64_t bytes) {
+  if (bytes == 0) return {};
+  if (room(bytes) >= bytes) return {allocate(bytes).get(), bytes};
+  outcome().lean = true;
+  return {};
+}
+
 std::byte* Job::transfer_buffer(int64_t bytes) {
   if (transfer_buffer_.bytes < bytes) transfer_buffer_ = {allocate(bytes).get(), bytes};
   return transfer_buffer_.data;

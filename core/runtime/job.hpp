@@ -45,6 +45,8 @@ class Job : Immovable {
   }
   // Room for `spare` more columns follows the matrix.
   StoredMatrix matrix(Type type, int64_t rows, int64_t columns, int64_t spare = 0);
+  // A workspace that the work can do without. Where there is no room, the outcome says so.
+  Workspace spare(int64_t bytes);
   // Holds a block that queued work reads, as if it were the job's own.
   void hold(Block block) { held_.push_back(std::move(block)); }
   // The object that this job keeps for `key`, made from both on first need. It ends with the job,

@@ -55,6 +55,7 @@ struct Outcome {
   std::string message;
   const char* device = "";
   const char* method = "";
+  bool lean = false;  // whether the method went without a workspace that it would have liked
   std::string reason;
   double rcond = std::numeric_limits<double>::quiet_NaN();
   double residual = std::numeric_limits<double>::quiet_NaN();

@@ -130,6 +130,11 @@ void convert(Job& job, const Placed& source, const Placed& destination) {
   });
 }
 
+void convert(Queue& queue, const AnyMatrix& source, const AnyMatrix& destination) {
+  queue.multiply_list(std::array{ListedProduct::copy(source, destination)},
+                      (is_double(source.view.type) ? source : destination).view.type);
+}
+
 Array room_like(Job& job, const Array& model, int gpu) {
   const Array distinct = model.distinct();
   const Block block = gpu == job.gpu() ? job.allocate(distinct.bytes())

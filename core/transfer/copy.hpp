@@ -28,6 +28,8 @@ int64_t columns_in_passing(const Job& job, const Matrix& a);
 void each_block_on_host(Job& job, const Source& a, FunctionRef<void(Matrix, int64_t)> body);
 // Copies between the two precisions of a real or a complex type.
 void convert(Job& job, const Placed& source, const Placed& destination);
+// The same on the device, for two real or two complex matrices.
+void convert(Queue& queue, const AnyMatrix& source, const AnyMatrix& destination);
 
 // Room without gaps, which the job holds, in the memory of this GPU or the host. Its axes are in
 // the model's order, and what the model repeats, it repeats.

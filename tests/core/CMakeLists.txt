@@ -3,8 +3,8 @@ add_library(core_support OBJECT
 target_link_libraries(core_support PUBLIC towline_core)
 target_compile_options(core_support PRIVATE -O1 -fcx-limited-range)
 
-add_executable(core_tests compressed.cpp decompositions.cpp deflation.cpp disk_cache.cpp factors.cpp
-  faults.cpp formula_matrix.cpp formulas.cpp limits.cpp listed_products.cpp matmul.cpp operators.cpp
+add_executable(core_tests compressed.cpp decompositions.cpp deflation.cpp disk_cache.cpp
+  emulation.cpp factors.cpp faults.cpp formula_matrix.cpp formulas.cpp limits.cpp listed_products.cpp matmul.cpp operators.cpp
   options.cpp queue_algebra.cpp queue_data.cpp runtime.cpp seams.cpp slabs.cpp solves.cpp stacks.cpp)
 if(TOWLINE_CUDA)
   target_sources(core_tests PRIVATE generated.cpp)

@@ -158,6 +158,9 @@ void check_triangle(const Array& lu, int64_t columns, Half triangle = Half::lowe
   const Matrix on_gpu = bench.put(x);
   auto factor = towline::Triangular::of(bench.put(lu), triangle, transpose);
   factor.rough = roughly;
+  const int64_t bytes =
+      bench.job().device().triangle_workspace(on_gpu.type, lu.shape[0], columns, roughly);
+  if (bytes > 0) factor.workspace = bench.workspace(bytes);
   bench.queue().solve_triangular(towline::Side::left, factor, on_gpu);
   bench.take(on_gpu, x);
   REQUIRE(triangle_error(lu, triangle, transpose, x, b) < kRounding);
@@ -174,6 +177,7 @@ TEST_ON_BOTH_GPUS("solve_triangular takes every order of a panel's triangle", "[
 
 void check_triangles(const Shapes& shapes) {
   const tow_dtype dtype = each_type();
+  const Tuned tuned({.portable_products = GENERATE(false, true)});
   for (const auto& [order, columns] : shapes) {
     const Array lu = random_factors(dtype, order);
     for (const Half triangle : {Half::lower, Half::upper}) {
@@ -191,12 +195,63 @@ TEST_ON_BOTH_GPUS("solve_triangular takes few and many columns, and each transpo
 
 TEST_ON_BOTH_GPUS("a rough solve_triangular is as good on well-conditioned blocks", "[queue]") {
   const Array lu = random_factors(GENERATE(as<int32_t>(), TOW_FLOAT32, TOW_COMPLEX64), 201);
-  check_triangle(lu, 3, Half::lower, Transpose::none, true);
+  const Tuned tuned({.portable_products = GENERATE(false, true)});
+  for (const int64_t columns : {3, 9, 41})
+    check_triangle(lu, columns, Half::lower, Transpose::none, true);
   check_triangle(lu, 1, Half::upper, Transpose::conjugate, true);
 }
 
 TEST_ON_GPU("solve_triangular takes large triangles", "[queue][large]") {
   check_triangles({{1025, 5}, {600, 9}, {2500, 1}, {3, 70'000}});
+}
+
+// x op(t) = b is op(t)^T x^T = b^T. The columns repeat, so that few of them need the slow check.
+void check_many_columns(const Array& lu, int64_t columns, towline::Side side, Half triangle,
+                        Transpose transpose, bool roughly) {
+  constexpr int64_t distinct = 2;
+  CAPTURE(lu.dtype, columns, side, triangle, transpose, roughly);
+  const int64_t n = lu.shape[0];
+  const bool left = side == towline::Side::left;
+  const Array b = random_array(lu.dtype, n, distinct, 2);
+  const Array x(lu.dtype, n, columns, left ? Layout::columns : Layout::rows);
+  for (int64_t j = 0; j < columns; j += distinct) assign(block(x, 0, j, n, distinct), b);
+  Bench bench;
+  const Matrix on_gpu = bench.put(x);
+  auto factor =
+      towline::Triangular::of(bench.put(copy_of(lu, Layout::columns)), triangle, transpose);
+  factor.rough = roughly;
+  const int64_t bytes = bench.job().device().triangle_workspace(on_gpu.type, n, columns, roughly);
+  if (bytes > 0) factor.workspace = bench.workspace(bytes);
+  bench.queue().solve_triangular(side, factor, left ? on_gpu : on_gpu.transposed());
+  bench.take(on_gpu, x);
+  const Transpose seen = left                           ? transpose
+                         : transpose == Transpose::none ? Transpose::plain
+                                                        : Transpose::none;
+  const Array first(lu.dtype, n, distinct);
+  assign(first, block(x, 0, 0, n, distinct));
+  REQUIRE(triangle_error(lu, triangle, seen, first, b) < kRounding);
+  for (int64_t j = 0; j < columns; j += distinct) {
+    REQUIRE(distance(block(x, 0, j, n, distinct), first) < kRounding * epsilon(lu.dtype));
+  }
+}
+
+TEST_ON_GPU("solve_triangular takes many columns on either side", "[queue][large]") {
+  const Array lu = random_factors(each_type(), 1102);
+  for (const Half triangle : {Half::lower, Half::upper}) {
+    for (const Transpose transpose : {Transpose::none, Transpose::plain}) {
+      check_many_columns(lu, 90, towline::Side::left, triangle, transpose,
+                         epsilon(lu.dtype) > 1e-10);
+      check_many_columns(lu, 430, towline::Side::right, triangle, transpose, false);
+    }
+  }
+  check_many_columns(lu, 430, towline::Side::left, Half::upper, Transpose::conjugate, false);
+}
+
+TEST_ON_GPU("solve_triangular lends its workspace to emulated products", "[queue][large]") {
+  const Tuned tuned({.portable_products = GENERATE(false, true), .emulation = 1});
+  const Array lu = random_factors(TOW_COMPLEX128, 2300);
+  check_many_columns(lu, 6, towline::Side::left, Half::lower, Transpose::conjugate, false);
+  check_many_columns(lu, 6, towline::Side::right, Half::upper, Transpose::plain, false);
 }
 
 // Each workspace is a share of one that is plenty; a twentieth is too little for one pass.
@@ -234,6 +289,46 @@ TEST_ON_BOTH_GPUS("an update is accurate with and without a workspace", "[queue]
 // The smallest product for which every type takes its faster route.
 TEST_ON_GPU("an update splits its operands tile by tile", "[queue]") {
   check_updates(2050, 1029, 512, {0.05});
+}
+
+// Columns start at multiples of 16 bytes, as Towline's own kernel needs.
+void check_update_in_halves(int64_t rows, int64_t columns, int64_t depth, int64_t bytes) {
+  const tow_dtype dtype = GENERATE(as<int32_t>(), TOW_FLOAT32, TOW_COMPLEX64);
+  const double scale = GENERATE(1.0, 7000.0);
+  CAPTURE(dtype, rows, columns, depth, bytes, scale);
+  const int64_t leading = towline::round_up(rows + 1, 4);
+  const Array a = random_array(dtype, leading, depth, 1, Layout::columns);
+  const Array b = random_array(dtype, depth, columns, 2, Layout::padded_columns, scale);
+  const Array before = random_array(dtype, leading, columns, 3, Layout::columns, scale);
+  Bench bench;
+  const auto aligned = [&](const Array& array) {
+    const Matrix copy = bench.job().matrix(matrix_of(array).type, leading, array.shape[1]).view;
+    bench.queue().copy(bench.put(array), copy);
+    return copy;
+  };
+  towline::Workspace workspace = bench.workspace(bytes);
+  workspace.refined = true;
+  const Matrix c = aligned(before);
+  bench.queue().multiply(Product::update(aligned(a).row_range(0, rows), bench.put(b),
+                                         c.row_range(0, rows), workspace));
+  const Array after = copy_of(before);
+  const Matrix result = bench.put(after);
+  bench.queue().copy(c, result);
+  bench.take(result, after);
+  // The rows beyond the product stay as they were.
+  assign(block(a, rows, 0, leading - rows, depth),
+         random_array(dtype, leading - rows, depth, 1, Layout::columns, 0));
+  REQUIRE(update_error(a, b, before, after, scale) < 2);
+}
+
+TEST_ON_BOTH_GPUS("an update in halves may end anywhere in a tile", "[queue]") {
+  const auto [rows, columns, depth] = GENERATE(table<int64_t, int64_t, int64_t>(
+      {{1, 1, 33}, {129, 257, 40}, {256, 128, 128}, {67, 35, 129}}));
+  check_update_in_halves(rows, columns, depth, kMiB);
+}
+
+TEST_ON_GPU("an update in halves takes many tiles, and a small workspace", "[queue]") {
+  check_update_in_halves(2051, 1301, 250, GENERATE(1, 16) * kMiB);
 }
 
 // With complex64 columns aligned to 16 bytes, cuBLAS takes a kernel that racecheck cannot run, even
@@ -308,13 +403,15 @@ TEST_ON_BOTH_GPUS("a NaN in an update spoils its own row or column alone", "[que
 }
 
 void check_products(const Shapes& shapes) {
-  const tow_dtype dtype = GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128);
+  const tow_dtype stored = each_type();
+  const tow_dtype dtype = is_complex(stored) ? TOW_COMPLEX128 : TOW_FLOAT64;
+  const Tuned tuned({.portable_products = GENERATE(false, true)});
   const Layout layout = GENERATE(Layout::padded_columns, Layout::rows, Layout::reversed);
   for (const auto& [n, columns] : shapes) {
-    const Array a = random_array(dtype, n, n, 1, layout);
+    const Array a = random_array(stored, n, n, 1, layout);
     const Array x = random_array(dtype, n, columns, 2);
     for (const Transpose transpose : {Transpose::none, Transpose::plain, Transpose::conjugate}) {
-      CAPTURE(dtype, layout, n, columns, transpose);
+      CAPTURE(stored, layout, n, columns, transpose);
       const Array y(dtype, n, columns, Layout::padded_columns);
       const Array bound(TOW_FLOAT64, n, columns, Layout::padded_columns);
       const Array expected_bound(TOW_FLOAT64, n, columns);
@@ -334,7 +431,7 @@ void check_products(const Shapes& shapes) {
 }
 
 TEST_ON_BOTH_GPUS("multiply_with_bound is accurate for each layout and transpose", "[queue]") {
-  check_products({{1, 1}, {2, 11}, {33, 3}, {130, 9}, {257, 2}});
+  check_products({{1, 1}, {2, 11}, {33, 3}, {66, 41}, {130, 9}, {257, 2}});
 }
 
 TEST_ON_GPU("a large multiply_with_bound is accurate", "[queue][large]") {

@@ -156,6 +156,28 @@ double product_error(const Array& a, Transpose transpose, const Array& x, const 
   return worst.error();
 }
 
+double entrywise_error(Number alpha, const Array& a, const Array& b, Number beta,
+                       const Array& before, const Array& after) {
+  using Long = std::complex<long double>;
+  double worst = 0;
+  each_entry(after, [&](int64_t i, int64_t j) {
+    const Number old = beta == 0.0 ? 0 : get(before, i, j);
+    Long sum = 0;
+    double bound = 0;
+    for (int64_t k = 0; k < a.shape[1]; ++k) {
+      const Number left = get(a, i, k);
+      const Number right = get(b, k, j);
+      sum += Long(left) * Long(right);
+      bound += size(left) * size(right);
+    }
+    const double error =
+        size(Number(Long(alpha) * sum + Long(beta) * Long(old) - Long(get(after, i, j))));
+    const double share = error == 0 ? 0 : error / (size(alpha) * bound + size(beta * old));
+    if (!std::isnan(worst) && !(share <= worst)) worst = share;
+  });
+  return worst / epsilon(after.dtype);
+}
+
 double update_error(const Array& a, const Array& b, const Array& before, const Array& after,
                     double scale) {
   const auto widened = [](const Array& array) {

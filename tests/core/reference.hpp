@@ -33,6 +33,10 @@ double triangle_error(const Array& lu, towline::Half triangle, towline::Transpos
 double product_error(const Array& a, towline::Transpose transpose, const Array& x, const Array& y,
                      const Array& bound);
 
+// Of after = alpha a b + beta before, entry by entry.
+double entrywise_error(Number alpha, const Array& a, const Array& b, Number beta,
+                       const Array& before, const Array& after);
+
 // Of after = before - a b, for entries of a below 1, and of the others below `scale`.
 // This one is large enough to need the CPU's BLAS.
 double update_error(const Array& a, const Array& b, const Array& before, const Array& after,

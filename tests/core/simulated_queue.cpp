@@ -237,7 +237,7 @@ class Queue : public towline::Queue, towline::Decompositions {
     if (product.c.count == 0 || product.c.first.empty()) return;
     enqueue([=](View on, CpuQueue& cpu) {
       towline::Product known = product;
-      if (const Workspace lent = known.workspace.value_or(Workspace{}); lent.bytes > 0) {
+      if (const Workspace lent = known.workspace; lent.bytes > 0) {
         cpu.fill(on.array(lent.data, lent.bytes), lent.bytes, 0xFF);
         known.workspace = Workspace{};
       }

@@ -72,7 +72,7 @@ Real<T> largest_weighted(const T* values, const Real<T>* weights, int64_t count)
 
 // y = a x and bound = |a| |x|. Short sums are added with Kahan's compensation, so that the error
 // does not grow with the order and refinement can reach the last bit.
-template <class T>
+template <class Entry, class T>
 void multiply_rows(Matrix a, bool conjugated, const T* x, T* y, double* bound) {
   constexpr int64_t batch = 8;
   std::vector<T> lost(a.rows);
@@ -84,7 +84,7 @@ void multiply_rows(Matrix a, bool conjugated, const T* x, T* y, double* bound) {
       T sum = lost[i];
       double size = 0;
       for (int64_t j = left; j < right; ++j) {
-        const T value = *a.as<T>(i, j);
+        const T value = *a.as<Entry>(i, j);
         sum += (conjugated ? conjugate(value) : value) * x[j];
         size += magnitude(value) * magnitude(x[j]);
       }
@@ -161,7 +161,7 @@ void CpuQueue::measure_factors(Matrix lu, FactorColumn* columns) {
 
 void CpuQueue::narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents, bool scale_rows,
                       Matrix single) {
-  dispatch_double(a.type, [&]<class T>(T) {
+  dispatch(a.type, [&]<class T>(T) {
     in_ranges(a.rows, a.columns * size_of(a.type), [&](int64_t begin, int64_t end) {
       for (int64_t j = 0; j < a.columns; ++j) {
         const int column_exponent = exponent_of(sizes[j].largest);
@@ -183,11 +183,12 @@ void CpuQueue::narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents,
 void CpuQueue::multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
                                    Matrix bound) {
   if (transpose != Transpose::none) a = a.transposed();
-  dispatch_double(a.type, [&]<class T>(T) {
+  dispatch(a.type, [&]<class Entry>(Entry) {
+    using T = std::conditional_t<is_complex_v<Entry>, std::complex<double>, double>;
     in_ranges(a.rows, a.columns * size_of(a.type), [&](int64_t begin, int64_t end) {
       for (int64_t k = 0; k < x.columns; ++k) {
-        multiply_rows(a.row_range(begin, end), transpose == Transpose::conjugate, x.as<T>(0, k),
-                      y.as<T>(begin, k), bound.as<double>(begin, k));
+        multiply_rows<Entry>(a.row_range(begin, end), transpose == Transpose::conjugate,
+                             x.as<T>(0, k), y.as<T>(begin, k), bound.as<double>(begin, k));
       }
     });
   });

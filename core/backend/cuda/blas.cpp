@@ -198,6 +198,18 @@ void Blas::subtract_split_product(kernels::Splitting splitting, const uint16_t* 
   });
 }
 
+void Blas::multiply_bytes(kernels::BytePlanes a, kernels::BytePlanes b, int32_t* sums) {
+  const int32_t alpha = 1;
+  const int32_t beta = 0;
+  const int depth = to_int(a.length);
+  run_product([&] {
+    return cublas().cublasGemmEx(handle_, CUBLAS_OP_T, CUBLAS_OP_N, to_int(a.lines),
+                                 to_int(b.lines), depth, &alpha, a.data, CUDA_R_8I, depth, b.data,
+                                 CUDA_R_8I, depth, &beta, sums, CUDA_R_32I, to_int(a.lines),
+                                 CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT);
+  });
+}
+
 void Blas::solve_triangular(Side side, const Triangular& t, Matrix x) {
   const auto run = [&]<class T>(T, auto trsm) {
     const T one = scalar_as<T>(1);

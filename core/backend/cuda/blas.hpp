@@ -5,7 +5,7 @@
 
 #include "core/backend/cuda/libraries.hpp"
 #include "core/backend/queue.hpp"
-#include "kernels/kernels.hpp"
+#include "kernels/residues.hpp"
 
 struct cublasContext;
 
@@ -35,6 +35,8 @@ class Blas : Immovable {
   // c -= a b, for operands of 16 bits, where c's real and imaginary parts count as rows.
   void subtract_split_product(kernels::Splitting splitting, const uint16_t* a, int64_t a_leading,
                               const uint16_t* b, int64_t depth, Matrix c);
+  // Each line of a with each of b, into a matrix with a row for each line of a.
+  void multiply_bytes(kernels::BytePlanes a, kernels::BytePlanes b, int32_t* sums);
   void solve_triangular(Side side, const Triangular& t, Matrix x);
   void multiply_column(const Triangular& t, Matrix x);
   // `addresses` are those of a's matrices, and `codes` is room for a number for each.

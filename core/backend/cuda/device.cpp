@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "core/backend/cuda/blocking.hpp"
+#include "core/backend/cuda/emulation.hpp"
 #include "core/backend/cuda/formulas.hpp"
 #include "core/backend/cuda/stacks.hpp"
+#include "core/backend/cuda/triangles.hpp"
 #include "kernels/kernels.hpp"
 
 namespace towline::cuda {
@@ -47,8 +50,13 @@ unsigned long long pinned_buffer_at(const std::byte* address) {
 class Gpu : public Device {
  public:
   Gpu(int index, CUdevice device, const tow_device_info& info)
-      : Device({text("cuda:", index), index, info.memory / 5 * 2,
-                attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)}),
+      : Device(
+            {.name = text("cuda:", index),
+             .gpu = index,
+             .most_kept_bytes = info.memory / 5 * 2,
+             .single_to_double_speed =
+                 attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
+             .columns_in_pass = info.capability_major == 9 ? DeviceTraits{}.columns_in_pass : 2}),
         hardware_{device, info.capability_major * 10 + info.capability_minor,
                   info.multiprocessors} {
     // Never released: the last release would free the memory of a host that relies on our start.
@@ -61,7 +69,8 @@ class Gpu : public Device {
     const std::string_view name = info.name;
     hardware_.has_tensor_cores = hardware_.capability > 75 || name.find("RTX") != name.npos ||
                                  name.ends_with("T4") || name.ends_with("T4G");
-    hardware_.has_fast_bfloats = info.capability_major >= 8 && traits().single_to_double_speed <= 4;
+    hardware_.has_slow_doubles = traits().single_to_double_speed > 4;
+    hardware_.has_fast_bfloats = info.capability_major >= 8 && !hardware_.has_slow_doubles;
     if (info.capability_major < 9) return;
     const Binding binding(*this);
     hardware_.cluster_blocks = kernels::prepare_clusters({nullptr, check});
@@ -69,31 +78,15 @@ class Gpu : public Device {
     hardware_.overlaps_launches = hardware_.cluster_blocks > 0;
   }
 
-  // Measured on an H100.
   Blocking blocking(Type type, int64_t order, bool refined) const override {
-    // Up to here the leaves update the whole matrix, in the fewest launches and without cuBLAS.
-    if (order <= (type == Type::complex128 ? 1400 : 2048)) return {.panel = 2048, .inner = 2048};
-    if (order <= 6000) {
-      return {.panel = 256,
-              .inner = 256,
-              .workspace_bytes = workspace_for(type, order, 256, refined),
-              .look_ahead = order > 3000};
-    }
-    // A complex128 product ends with a pass over the result, which a deeper panel makes less often.
-    const bool own = hardware_.has_own_products(type);
-    const bool deeper = type == Type::complex128 && (!own || order > 12000);
-    const int64_t usual = order <= 12000 ? 512 : order <= 24000 ? 1024 : 2048;
-    const int64_t panel = std::min(deeper ? 2 * usual : usual, Queue::widest_panel);
-    return {.panel = panel,
-            .inner = 128,
-            .workspace_bytes = workspace_for(type, order, panel, refined),
-            .look_ahead = true,
-            .most_overlapped = own                ? 50'000'000
-                               : is_complex(type) ? 150'000'000
-                                                  : 400'000'000,
-            .confined = order > 8000};
+    return blocking_for(hardware_, type, order, refined);
   }
-
+  int64_t product_workspace(const ProductSize& size) const override {
+    return emulation_workspace(hardware_, size);
+  }
+  int64_t triangle_workspace(Type type, int64_t order, int64_t columns, bool rough) const override {
+    return cuda::triangle_workspace(hardware_, type, order, columns, rough);
+  }
   int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count) const override {
     return cuda::stack_workspace(type, order, sides, count);
   }
@@ -193,18 +186,6 @@ class Gpu : public Device {
   std::unique_ptr<Event> make_event() override { return cuda::make_event(); }
 
  private:
-  // Enough to rewrite both operands of the largest update, and half as much for the next panel's.
-  int64_t workspace_for(Type type, int64_t order, int64_t panel, bool refined) const {
-    constexpr int64_t most = int64_t{3} << 29;
-    if (hardware_.has_own_products(type)) return 0;
-    if (type == Type::complex128)
-      return panel < 512 ? 0 : std::min(2 * order * order * size_of(type), most);
-    if (is_double(type) || !(refined || hardware_.has_fast_bfloats)) return 0;
-    const int64_t terms =
-        kernels::terms_of(refined ? kernels::Splitting::halves : kernels::Splitting::bfloats);
-    return std::min((is_complex(type) ? 6 : 2) * terms * 3 * round_up(order, 512) * panel, most);
-  }
-
   CUcontext context_ = nullptr;
   unsigned long long context_id_ = 0;
   Hardware hardware_;

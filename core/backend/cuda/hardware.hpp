@@ -16,13 +16,14 @@ struct Hardware {
   bool has_tensor_cores = true;
   // Whether six bfloat16 products take less time than one in single precision.
   bool has_fast_bfloats = false;
+  bool has_slow_doubles = false;
 
-  // Whether subtract_complex_product does a factorization's products, and cuBLAS none. It is
-  // tuned for Hopper, and built for nothing else.
-  bool has_own_products(Type type) const {
-    return type == Type::complex128 && capability == 90 && cluster_blocks > 0 &&
-           !tuning.portable_products;
+  // Whether the kernels of kernels/hopper serve it.
+  bool is_hopper() const {
+    return capability == 90 && cluster_blocks > 0 && !tuning.portable_products;
   }
+  // Whether subtract_complex_product does a factorization's plain products, and cuBLAS none.
+  bool has_own_products(Type type) const { return type == Type::complex128 && is_hopper(); }
 };
 
 }  // namespace towline::cuda

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <utility>
 
+#include "core/backend/cuda/emulation.hpp"
 #include "core/backend/tuning.hpp"
 #include "kernels/cholesky.hpp"
-#include "kernels/complex_product.hpp"
+#include "kernels/hopper/complex_product.hpp"
+#include "kernels/hopper/split_product.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -51,9 +53,16 @@ bool Products::may_split() {
 }
 
 void Products::multiply(const Product& product) {
-  const Matrix& c = product.c.first;
-  if (c.empty() || product.c.count == 0) return;
-  if (product.workspace && update(product.a.first, product.b.first, c, *product.workspace)) return;
+  if (product.c.first.empty() || product.c.count == 0) return;
+  const auto library = [&]() -> Blas& { return blas(); };
+  if (product.workspace.bytes > 0 && is_double(product.c.first.type) && may_split() &&
+      Emulator{hardware_, stream_, multiprocessors(), library}.multiply(product)) {
+    return;
+  }
+  if (product.eliminates &&
+      update(product.a.first, product.b.first, product.c.first, product.workspace)) {
+    return;
+  }
   const auto is_shared = [](const Stack& a) {
     return std::abs(a.stride) < a.first.extent().bytes();
   };
@@ -90,11 +99,32 @@ bool Products::update(Matrix a, Matrix b, Matrix c, Workspace workspace) {
     kernels::subtract_thin_product(stream_, a, b, c);
     return true;
   }
+  if (workspace.refined && !is_double(c.type) && subtract_in_halves(a, 2, b, c, workspace))
+    return true;
   if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats)) {
     const int64_t least = least_split_in_halves * (workspace.refined ? 1 : 4);
     return products >= least && depth % 8 == 0 && may_split() && subtract_split(a, b, c, workspace);
   }
   return c.type == Type::complex128 && in_three && subtract_in_three(a, b, c, workspace);
+}
+
+bool Products::subtract_in_halves(Matrix a, float largest, Matrix b, Matrix c,
+                                  Workspace workspace) {
+  const auto is_aligned = [](const Matrix& m) {
+    return (reinterpret_cast<intptr_t>(m.data) | m.column_stride) % 16 == 0;
+  };
+  if (!hardware_.is_hopper() || !is_aligned(a) || !is_aligned(c)) return false;
+  constexpr int64_t unit = kernels::split_column_unit;
+  const int64_t most =
+      workspace.bytes / kernels::split_product_bytes(c.type, a.columns, unit) * unit;
+  if (most == 0) return false;
+  const int64_t width = round_up(divide_up(c.columns, divide_up(c.columns, most)), unit);
+  for (int64_t left = 0; left < c.columns; left += width) {
+    const int64_t end = std::min(left + width, c.columns);
+    kernels::subtract_split_product(stream_, a, largest, b.column_range(left, end),
+                                    c.column_range(left, end), workspace.data);
+  }
+  return true;
 }
 
 bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace) {

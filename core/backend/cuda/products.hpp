@@ -22,8 +22,14 @@ class Products : Immovable {
   Blas& blas();
 
   void multiply(const Product& product);
+  // c -= a b to 22 bits, where no |re| + |im| in a is above `largest`. False if Towline's own
+  // kernel does not suit the GPU or the layout, or the workspace is too small.
+  bool subtract_in_halves(Matrix a, float largest, Matrix b, Matrix c, Workspace workspace);
 
  private:
+  int multiprocessors() const {
+    return multiprocessors_ > 0 ? multiprocessors_ : hardware_.multiprocessors;
+  }
   // Whether cuBLAS's strided products may share an operand, or parts of one, between matrices.
   bool may_share_operands();
   bool may_split();

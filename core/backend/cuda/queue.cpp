@@ -9,8 +9,10 @@
 #include "core/backend/cuda/products.hpp"
 #include "core/backend/cuda/scratch.hpp"
 #include "core/backend/cuda/stacks.hpp"
+#include "core/backend/cuda/triangles.hpp"
 #include "kernels/cholesky.hpp"
 #include "kernels/entries.hpp"
+#include "kernels/hopper/bands.hpp"
 #include "kernels/listed_products.hpp"
 
 namespace towline::cuda {
@@ -20,7 +22,6 @@ using kernels::Leaf;
 
 static_assert(Queue::widest_panel <= kernels::most_swaps);
 static_assert(Queue::widest_leaf == kernels::widest_leaf);
-static_assert(Queue::widest_triangle <= kernels::widest_unit_lower);
 
 struct StreamEvent : Event {
   StreamEvent() { call("an event", api().cuEventCreate, &handle, CU_EVENT_DISABLE_TIMING); }
@@ -139,7 +140,9 @@ class StreamQueue : public Queue {
   void multiply_column(const Triangular& t, Matrix x) override {
     products_.blas().multiply_column(t, x);
   }
-  void solve_triangular(Side side, const Triangular& t, Matrix x) override;
+  void solve_triangular(Side side, const Triangular& t, Matrix x) override {
+    triangles_.solve(side, t, x);
+  }
 
   void factor_panel(Matrix a, Pivots pivots) override;
   void cholesky_leaves(Stack a) override {
@@ -160,8 +163,10 @@ class StreamQueue : public Queue {
   }
   void multiply_with_bound(Matrix a, Transpose transpose, Matrix x, Matrix y,
                            Matrix bound) override {
-    kernels::multiply_with_bound(stream_, transpose == Transpose::none ? a : a.transposed(),
-                                 transpose == Transpose::conjugate, x, y, bound);
+    const auto product =
+        hardware_.is_hopper() ? kernels::multiply_block_with_bound : kernels::multiply_with_bound;
+    product(stream_, transpose == Transpose::none ? a : a.transposed(),
+            transpose == Transpose::conjugate, x, y, bound);
   }
   void measure_residual(const Residual& residual, Matrix single, ResidualSize* sizes) override {
     kernels::measure_residual(stream_, residual, single, sizes);
@@ -188,31 +193,21 @@ class StreamQueue : public Queue {
   // Factors the leaf at the top left of `a`, and gives its width: zero if it is too tall.
   int64_t factor_leaf(Matrix a, Pivots pivots);
 
-  int32_t* integers() { return integers_.reserve<int32_t>(2 * kernels::most_swaps + 1); }
+  int32_t* integers() { return integers_.reserve<int32_t>(2 * kernels::most_swaps); }
   kernels::Moves moves() { return {integers(), integers() + kernels::most_swaps}; }
-  uint32_t* ticket() { return reinterpret_cast<uint32_t*>(integers() + 2 * kernels::most_swaps); }
-
-  kernels::Mailbox mailbox(int64_t words, uint32_t tags) {
-    if (next_tag_ > ~tags) {
-      mail_.release();
-      next_tag_ = 1;
-    }
-    next_tag_ += tags;
-    return {mail_.reserve<uint64_t>(power_of_two_from(words)), next_tag_ - tags};
-  }
 
   OwnedStream owner_;
   const Hardware& hardware_;
   std::optional<Partition> partition_;
   kernels::Stream stream_;
   Products products_;
+  Mail mail_{stream_.handle};
+  Triangles triangles_{hardware_, stream_, products_, mail_};
   std::unique_ptr<Decompositions> decompositions_;
   Scratch integers_{stream_.handle};
-  Scratch mail_{stream_.handle};
   Scratch tickets_{stream_.handle};
   Scratch addresses_{stream_.handle};
   Scratch lists_{stream_.handle};
-  uint32_t next_tag_ = 1;
 };
 
 int64_t StreamQueue::factor_leaf(Matrix a, Pivots pivots) {
@@ -231,7 +226,7 @@ int64_t StreamQueue::factor_leaf(Matrix a, Pivots pivots) {
     kernels::factor_leaf_in_cluster(stream_, leaf, columns, pivots.rows, first, moves());
   } else {
     kernels::factor_leaf_in_grid(stream_, leaf, columns, pivots.rows, first, moves(),
-                                 mailbox(Leaf::mailbox_words, Leaf::widest));
+                                 mail_.box(Leaf::mailbox_words, Leaf::widest));
   }
   return width;
 }
@@ -259,27 +254,6 @@ void StreamQueue::factor_each(Stack a, int32_t* pivots) {
     kernels::list_addresses(stream_, part, addresses);
     products_.blas().factor_each(part, addresses, pivots + begin * a.first.rows,
                                  reinterpret_cast<int32_t*>(addresses + most));
-  }
-}
-
-void StreamQueue::solve_triangular(Side side, const Triangular& t, Matrix x) {
-  if (x.empty()) return;
-  constexpr int64_t most_in_pairs = 32;  // with more, cuBLAS is faster on an H100
-  const bool plain = t.transpose == Transpose::none;
-  const bool upper = t.half == Half::upper;
-  if (side == Side::left && plain && !upper && t.unit_diagonal && x.rows <= widest_triangle) {
-    return kernels::solve_unit_lower(stream_, t.matrix, x);
-  }
-  if (side == Side::right || x.columns > most_in_pairs) {
-    return products_.blas().solve_triangular(side, t, x);
-  }
-  const kernels::TriangleShape shape{upper == plain, t.unit_diagonal,
-                                     t.transpose == Transpose::conjugate, t.rough};
-  for (int64_t left = 0; left < x.columns; left += kernels::substitution_columns) {
-    kernels::substitute(
-        stream_, plain ? t.matrix : t.matrix.transposed(), shape,
-        x.column_range(left, std::min(left + kernels::substitution_columns, x.columns)),
-        mailbox(kernels::substitution_words(x.type, x.rows), 1), ticket());
   }
 }
 

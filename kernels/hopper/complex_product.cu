@@ -1,37 +1,21 @@
 // The copy engine brings slices of a and b into a ring of stages in shared memory, and fills what
 // lies beyond their edges with zeros. Each warp sums its part of one tile of c in registers.
-#include "kernels/complex_product.hpp"
-#include "kernels/complex_tile.cuh"
+#include "kernels/hopper/complex_product.hpp"
+#include "kernels/hopper/complex_tile.cuh"
+#include "kernels/hopper/tiles.cuh"
 
 namespace towline::kernels {
 namespace {
 
 using namespace complex_tile;
 
-struct Corner {
-  int top;
-  int left;
-};
-
-// Blocks go through bands of rows, so that those running together share operands in the cache.
-template <class T>
-__device__ Corner corner_of_block(int rows, int columns) {
-  constexpr int band_tiles = 1024 / T::rows;
-  const int in_band = band_tiles * ((columns + T::columns - 1) / T::columns);
-  const int first = blockIdx.x / in_band * band_tiles;
-  const int height = min(int{band_tiles}, (rows + T::rows - 1) / T::rows - first);
-  const int place = blockIdx.x % in_band;
-  return {(first + place % height) * T::rows, place / height * T::columns};
-}
-
 template <class T>
 __global__ __launch_bounds__(T::warps * 32, T::resident) void complex_product(
     const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b, Columns<Entry> c,
-    int slices) {
-#if __CUDA_ARCH__ == 900
+    Tiles tiles, int slices) {
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<typename T::Shared*>(memory);
-  const Corner corner = corner_of_block<T>(c.rows, c.columns);
+  const Corner corner = tiles.corner(blockIdx.x);
   // The shuffle tells the compiler that this is the same in every lane.
   const int warp = __shfl_sync(all_lanes, threadIdx.x / 32, 0);
   const auto fetch = [&](int slice, int stage) {
@@ -39,11 +23,13 @@ __global__ __launch_bounds__(T::warps * 32, T::resident) void complex_product(
     filled.expect(sizeof shared.a[0] + sizeof shared.b[0]);
 #pragma unroll
     for (int i = 0; i < T::rows / T::a_box_rows; ++i) {
-      copy_box(shared.a[stage][i], a, corner.top + i * T::a_box_rows, slice * T::depth, filled);
+      copy_box(shared.a[stage][i], a, 2 * (corner.top + i * T::a_box_rows), slice * T::depth,
+               filled);
     }
 #pragma unroll
     for (int i = 0; i < T::depth / T::b_box_rows; ++i) {
-      copy_box(shared.b[stage][i], b, slice * T::depth + i * T::b_box_rows, corner.left, filled);
+      copy_box(shared.b[stage][i], b, 2 * (slice * T::depth + i * T::b_box_rows), corner.left,
+               filled);
     }
   };
   if (threadIdx.x < T::stages) {
@@ -88,17 +74,18 @@ __global__ __launch_bounds__(T::warps * 32, T::resident) void complex_product(
     add_doubles(&c(corner.top, corner.left + threadIdx.x), shared.c[threadIdx.x],
                 sizeof(Entry) * min(int{T::rows}, c.rows - corner.top));
   }
-#endif
 }
 
 template <class T>
 void launch_tiles(const Stream& stream, Matrix a, Matrix b, Matrix c) {
-  const unsigned blocks = to_int(divide_up(c.rows, T::rows) * divide_up(c.columns, T::columns));
+  const Tiles tiles(c, T::rows, T::columns, 1024 / T::rows);
   launch(stream, complex_product<T>,
-         {.blocks = blocks, .threads = T::warps * 32, .shared_bytes = sizeof(typename T::Shared)},
+         {.blocks = unsigned(tiles.count()),
+          .threads = T::warps * 32,
+          .shared_bytes = sizeof(typename T::Shared)},
          map_of(stream, a, T::a_pitch, T::depth, CU_TENSOR_MAP_SWIZZLE_NONE),
          map_of(stream, b, T::b_box_rows, T::columns, CU_TENSOR_MAP_SWIZZLE_128B),
-         Columns<Entry>(c), blocks_for(a.columns, T::depth));
+         Columns<Entry>(c), tiles, blocks_for(a.columns, T::depth));
 }
 
 }  // namespace
@@ -108,7 +95,7 @@ void subtract_complex_product(const Stream& stream, RealProducts count, Matrix a
   using Small = Tile<4, 2, 1, 2>;
   if (a.columns <= widest_leaf) return launch_tiles<Small>(stream, a, b, c);
   // Blocks that wait for the kernel before would keep those of other streams out.
-  const Stream in_turn{stream.handle, stream.check, false};
+  const Stream in_turn = stream.overlapping(false);
   // Where the larger tiles start to pay, measured on an H100.
   const int64_t squares = divide_up(c.rows, 64) * divide_up(c.columns, 64);
   if (squares < 300) return launch_tiles<Small>(in_turn, a, b, c);

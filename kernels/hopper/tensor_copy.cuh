@@ -3,13 +3,16 @@
 
 #include <cuda.h>
 
+#include <array>
+
 #include "kernels/launch.cuh"
 
 namespace towline::kernels {
 
-// Describes a complex128 matrix, and the boxes in which it will be read.
-inline CUtensorMap map_of(const Stream& stream, const Matrix& a, unsigned box_rows,
-                          unsigned box_columns, CUtensorMapSwizzle swizzle) {
+// Describes lines of numbers, so many bytes apart, and the boxes in which they will be read.
+inline CUtensorMap map_of_units(const Stream& stream, CUtensorMapDataType unit, void* data,
+                                std::array<cuuint64_t, 2> shape, cuuint64_t pitch,
+                                std::array<cuuint32_t, 2> box, CUtensorMapSwizzle swizzle) {
   static const auto encode = [&] {
     void* function = nullptr;
     stream.check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
@@ -17,17 +20,24 @@ inline CUtensorMap map_of(const Stream& stream, const Matrix& a, unsigned box_ro
                  "finding cuTensorMapEncodeTiled");
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
   }();
-  // The engine knows real numbers alone.
-  const cuuint64_t shape[]{cuuint64_t(2 * a.rows), cuuint64_t(a.columns)};
-  const cuuint64_t pitch = a.leading() * sizeof(Complex<double>);
-  const cuuint32_t box[]{2 * box_rows, box_columns};
   const cuuint32_t steps[]{1, 1};
   CUtensorMap map;
-  stream.check(encode(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 2, a.data, shape, &pitch, box, steps,
+  stream.check(encode(&map, unit, 2, data, shape.data(), &pitch, box.data(), steps,
                       CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                "cuTensorMapEncodeTiled");
   return map;
+}
+
+// The engine's units have at most 8 bytes, so a row of a complex128 matrix counts as two.
+inline CUtensorMap map_of(const Stream& stream, const Matrix& a, unsigned box_rows,
+                          unsigned box_columns, CUtensorMapSwizzle swizzle) {
+  const unsigned units = a.type == Type::complex128 ? 2 : 1;
+  return map_of_units(
+      stream,
+      a.type == Type::float32 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : CU_TENSOR_MAP_DATA_TYPE_FLOAT64,
+      a.data, {cuuint64_t(units * a.rows), cuuint64_t(a.columns)},
+      round_up(a.leading() * size_of(a.type), 16), {units * box_rows, box_columns}, swizzle);
 }
 
 __device__ inline uint32_t shared_address(const void* place) {
@@ -82,8 +92,21 @@ __device__ inline void copy_box(void* destination, const CUtensorMap& map, int t
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
       " [%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(destination)),
-      "l"(&map), "r"(2 * top), "r"(left), "r"(shared_address(&filled))
+      "l"(&map), "r"(top), "r"(left), "r"(shared_address(&filled))
       : "memory");
+}
+
+// In these two, addresses and sizes are multiples of 16.
+__device__ inline void copy_bytes(void* destination, const void* source, uint32_t bytes,
+                                  Barrier& filled) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(destination)),
+      "l"(source), "r"(bytes), "r"(shared_address(&filled))
+      : "memory");
+}
+__device__ inline void prefetch_bytes(const void* source, uint32_t bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes) : "memory");
 }
 
 // Adds those in shared memory to those in global memory, and returns once they have been read.

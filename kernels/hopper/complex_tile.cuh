@@ -1,7 +1,8 @@
 // A block's tile of a complex128 product, and each warp's sums in it.
 #pragma once
 
-#include "kernels/tensor_copy.cuh"
+#include "kernels/hopper/double_tensor.cuh"
+#include "kernels/hopper/tensor_copy.cuh"
 
 namespace towline::kernels::complex_tile {
 
@@ -39,20 +40,6 @@ struct Tile {
     Barrier read[stages];
   };
 };
-
-// This leaves the floating-point unit to the tensor cores, which share it.
-__device__ inline double negated(double x) {
-  return __hiloint2double(__double2hiint(x) ^ INT32_MIN, __double2loint(x));
-}
-
-// Lane 4 g + t holds a(g, t), a(g + 8, t) and b(t, g); and of the sums, columns 2 t and 2 t + 1 in
-// row g and then in row g + 8.
-__device__ inline void add_product(double (&sums)[4], const double (&a)[2], double b) {
-  asm volatile(
-      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3},{%4,%5},{%6},{%0,%1,%2,%3};"
-      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-      : "d"(a[0]), "d"(a[1]), "d"(b));
-}
 
 // One warp's sums.
 template <class T>
