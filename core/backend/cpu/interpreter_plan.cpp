@@ -227,6 +227,12 @@ Plan::Plan(const Program& program, const Sweep& sweep) {
     if (!instructions[index].fused) nester.add(index);
   }
   const Allocator allocator(*this);
+  // One function from a real array straight to another uses no register, which would limit a block.
+  if (instructions.size() == 2 && instructions[0].step.op == Op::load &&
+      instructions[1].loop != nullptr && in_place.size() == 2 && in_place[0] && in_place[1] &&
+      program.slots[1].step == 1 && !instructions[0].stored && !is_complex(program.slots[0].type)) {
+    length = 64 * block_length;
+  }
 }
 
 }  // namespace towline::cpu

@@ -9,7 +9,7 @@ constexpr int block_length = 256;
 
 // Aligned, contiguous elements. The output is either one of the inputs or apart from them.
 struct Operands {
-  int count = 0;  // at most block_length
+  int count = 0;  // at most block_length, but for a function of one real operand
   std::array<const std::byte*, 3> in{};
   std::byte* out = nullptr;
 };
