@@ -1,4 +1,5 @@
 // Copies that change a matrix's layout or the order of its rows.
+#include "kernels/entries.hpp"
 #include "kernels/launch.cuh"
 
 namespace towline::kernels {
@@ -51,7 +52,32 @@ void copy_as(const Stream& stream, Matrix source, const int32_t* order, Matrix d
   start(Words<uint8_t, sizeof(Word)>{});
 }
 
+template <class T>
+__global__ __launch_bounds__(1024) void shuffle_column(Columns<T> a, const int32_t* order,
+                                                       int first) {
+  extern __shared__ __align__(16) std::byte memory[];
+  T* const column = reinterpret_cast<T*>(memory);
+  await_earlier_kernels();
+#pragma unroll 8
+  for (int i = threadIdx.x; i < a.rows; i += blockDim.x) column[i] = a(i, blockIdx.x);
+  __syncthreads();
+#pragma unroll 8
+  for (int i = threadIdx.x; i < a.rows; i += blockDim.x)
+    a(i, blockIdx.x) = column[order[i] - first];
+}
+
 }  // namespace
+
+void shuffle_rows(const Stream& stream, Matrix a, const int32_t* order, int first, int most_bytes) {
+  if (a.empty()) return;
+  const Grid grid{.blocks = blocks_for(a.columns, 1),
+                  .threads = 32 * std::min(blocks_for(a.rows, 128), 32U),
+                  .shared_bytes = unsigned(a.rows * size_of(a.type)),
+                  .most_shared_bytes = unsigned(most_bytes)};
+  dispatch<Complex>(a.type, [&]<class T>(T) {
+    launch(stream, shuffle_column<T>, grid, Columns<T>(a), order, first);
+  });
+}
 
 void gather_rows(const Stream& stream, Matrix source, const int32_t* order, Matrix destination) {
   if (size_of(source.type) == 4) return copy_as<uint32_t>(stream, source, order, destination);

@@ -13,4 +13,7 @@ void set_identity(const Stream& stream, Matrix a);
 void conjugate(const Stream& stream, Matrix a);
 void scale_rows(const Stream& stream, Matrix a, const double* scales);
 
+// Row i takes what row order[i] - first held. A column fits in the most shared memory of a block.
+void shuffle_rows(const Stream& stream, Matrix a, const int32_t* order, int first, int most_bytes);
+
 }  // namespace towline::kernels

@@ -68,11 +68,19 @@ __device__ void collect(uint32_t tag, uint32_t (&values)[Count], const Address& 
   }
 }
 
+// As `dispatch`, for kernels that have no double precision.
+template <class Body>
+auto in_single(Type type, const Body& body) {
+  return is_complex(type) ? body(Complex<float>{}) : body(0.0F);
+}
+
 struct Grid {
   dim3 blocks;
   unsigned threads;
   enum { independent, one_cluster, all_at_once } kind = independent;
   unsigned shared_bytes = 0;
+  // For a kernel whose launches differ: the allowance is set for all of the host's threads at once.
+  unsigned most_shared_bytes = shared_bytes;
 };
 
 inline unsigned blocks_for(int64_t count, int64_t each) { return to_int(divide_up(count, each)); }
@@ -88,7 +96,7 @@ void launch(const Stream& stream, void (*kernel)(Parameters...), Grid grid,
   if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
   if (grid.shared_bytes > 48 << 10) {
     stream.check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      grid.shared_bytes),
+                                      grid.most_shared_bytes),
                  "a kernel's shared memory");
   }
   cudaLaunchAttribute attributes[2]{};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/launch.cuh"
-#include "kernels/residues.hpp"
+#include "kernels/modulus.hpp"
 
 namespace towline::kernels {
 

@@ -186,4 +186,26 @@ __device__ T from_partner(T value, int mask) {
   }
 }
 
+// Over each aligned group of lanes.
+template <int Lanes>
+__device__ uint32_t largest_among(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  constexpr int first = Lanes >= 16 ? 0 : Lanes / 2;
+  if (Lanes == 32) value = __reduce_max_sync(all_lanes, value);
+  if (Lanes == 16) {
+    const bool low = threadIdx.x % 32 < 16;
+    const uint32_t of_low = __reduce_max_sync(all_lanes, low ? value : 0);
+    const uint32_t of_high = __reduce_max_sync(all_lanes, low ? 0 : value);
+    value = low ? of_low : of_high;
+  }
+#else
+  constexpr int first = Lanes / 2;
+#endif
+#pragma unroll
+  for (int mask = first; mask > 0; mask /= 2) {
+    value = max(value, __shfl_xor_sync(all_lanes, value, mask));
+  }
+  return value;
+}
+
 }  // namespace towline::kernels

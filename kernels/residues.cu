@@ -1,6 +1,7 @@
 // From double-precision operands to residues, and from the residues of a product back.
 #include "kernels/lines.cuh"
 #include "kernels/modulus.cuh"
+#include "kernels/residues.hpp"
 
 namespace towline::kernels {
 namespace {

@@ -6,16 +6,13 @@
 // a complex product takes two real ones for each modulus.
 #pragma once
 
-#include <array>
 #include <complex>
 
 #include "kernels/kernels.hpp"
+#include "kernels/modulus.hpp"
 
 namespace towline::kernels {
 
-// The largest that are coprime, have that root, and leave a byte some slack.
-constexpr std::array moduli{241, 233, 229, 221, 205, 197, 193, 181,
-                            173, 157, 149, 137, 113, 109, 101, 97};
 constexpr int64_t count_planes(Type type) {
   return std::ssize(moduli) * (is_complex(type) ? 2 : 1);
 }

@@ -3,6 +3,7 @@
 #include <cuda_fp16.h>
 
 #include "kernels/launch.cuh"
+#include "kernels/split.hpp"
 
 namespace towline::kernels {
 namespace {
@@ -64,14 +65,15 @@ __device__ void store_terms(const float (&values)[run], uint16_t* first, int64_t
 
 // With `paired`, the source holds complex numbers, and each column is followed by i times itself.
 template <class Short, int Count, Side side>
-__global__ void split_columns(Columns<float> source, bool paired, Terms terms) {
+__global__ void split_columns(Columns<float> source, float scale, bool paired, Terms terms) {
   await_earlier_kernels();
   const int top = (blockIdx.x * blockDim.x + threadIdx.x) * run;
   if (top >= source.rows) return;
   for (int column = blockIdx.y; column < source.columns; column += gridDim.y) {
     float values[run];
 #pragma unroll
-    for (int i = 0; i < run; ++i) values[i] = top + i < source.rows ? source(top + i, column) : 0;
+    for (int i = 0; i < run; ++i)
+      values[i] = top + i < source.rows ? source(top + i, column) * scale : 0;
     uint16_t* const first = terms.data + top + (paired ? 2 * column : column) * terms.leading;
     store_terms<Short, Count, side>(values, first, terms.stride);
     if (side == Side::right || !paired) continue;
@@ -81,7 +83,8 @@ __global__ void split_columns(Columns<float> source, bool paired, Terms terms) {
 }
 
 template <Side side>
-void launch_split(const Stream& stream, Splitting splitting, Matrix source, Terms terms) {
+void launch_split(const Stream& stream, Splitting splitting, Matrix source, float scale,
+                  Terms terms) {
   const Matrix parts{
       source.data, Type::float32,       source.rows * size_of(source.type) / 4, source.columns,
       4,           source.column_stride};
@@ -90,7 +93,7 @@ void launch_split(const Stream& stream, Splitting splitting, Matrix source, Term
          splitting == Splitting::halves ? split_columns<__half, 3, side>
                                         : split_columns<__nv_bfloat16, 6, side>,
          {{blocks_for(parts.rows, width * run), strided_blocks_for(parts.columns, 2)}, width},
-         Columns<float>(parts), side == Side::left && is_complex(source.type), terms);
+         Columns<float>(parts), scale, side == Side::left && is_complex(source.type), terms);
 }
 
 using Z = Complex<double>;
@@ -122,15 +125,15 @@ Grid over_elements(const Matrix& a) {
 
 }  // namespace
 
-void split_left(const Stream& stream, Splitting splitting, Matrix a, uint16_t* terms,
+void split_left(const Stream& stream, Splitting splitting, Matrix a, float scale, uint16_t* terms,
                 int64_t leading) {
   const int64_t depth = a.columns * size_of(a.type) / 4;
-  launch_split<Side::left>(stream, splitting, a, {terms, leading, leading * depth});
+  launch_split<Side::left>(stream, splitting, a, scale, {terms, leading, leading * depth});
 }
 
 void split_right(const Stream& stream, Splitting splitting, Matrix b, uint16_t* terms) {
   const int64_t depth = b.rows * size_of(b.type) / 4;
-  launch_split<Side::right>(stream, splitting, b, {terms, terms_of(splitting) * depth, depth});
+  launch_split<Side::right>(stream, splitting, b, 1, {terms, terms_of(splitting) * depth, depth});
 }
 
 void split_planes(const Stream& stream, Matrix a, Planes planes) {

@@ -78,7 +78,7 @@ void solve_unit_lower(const Stream& stream, Matrix l, Matrix b) {
     Grid grid{blocks_for(b.columns, threads / 32 * (few ? 1 : several)), threads};
     // Shared memory that they do not use keeps the blocks apart.
     const bool apart = b.columns <= 256 && stream.overlaps_launches;
-    if (apart) grid.shared_bytes = 64 << 10;
+    if (apart) grid.shared_bytes = grid.most_shared_bytes = 64 << 10;
     launch(stream.overlapping(apart || !few), few ? unit_lower<T, 1> : unit_lower<T, several>, grid,
            Columns<T>(l), Columns<T>(b));
   });

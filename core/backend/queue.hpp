@@ -46,10 +46,13 @@ enum class Symmetry { triangular, symmetric, hermitian };
 struct Workspace {
   std::byte* data = nullptr;
   int64_t bytes = 0;
-  // Whether 22 bits are enough, and a's entries are below 2 and b's below 8000.
+  // Whether 22 bits are enough, and b's entries are below 8000.
   bool refined = false;
+  float largest = 2;  // a power of two that a's entries are then below
 
-  Workspace part(int64_t begin, int64_t end) const { return {data + begin, end - begin, refined}; }
+  Workspace part(int64_t begin, int64_t end) const {
+    return {data + begin, end - begin, refined, largest};
+  }
 };
 
 // op(one half of a square matrix). The other half is not read.
@@ -128,6 +131,10 @@ class Queue : Immovable {
   virtual void copy_lower(Stack source, Stack destination, UpperHalf upper) = 0;
   // destination(i, j) = source(order[i], j)
   virtual void gather_rows(Matrix source, const int32_t* order, Matrix destination) = 0;
+  // The same in place, for the rows from `top` down. False where that is not the quicker way.
+  virtual bool shuffle_rows(Matrix /*a*/, const int32_t* /*order*/, int64_t /*top*/) {
+    return false;
+  }
   // At most widest_panel interchanges.
   virtual void swap_rows(Matrix a, Pivots pivots) = 0;
 
@@ -159,6 +166,14 @@ class Queue : Immovable {
   // becomes those of L. A pivot that is not positive stays on the diagonal, and spoils what
   // follows.
   virtual void cholesky_leaves(Stack a) = 0;
+  // Eliminates the first widest_leaf unknowns of a single-precision matrix, of which it reads the
+  // lower half. It writes their columns of L and rows of U, and updates nothing. Step k takes the
+  // largest of their diagonal entries that is left, which is that of row order[k]. The last has no
+  // choice, so it is raised if need be to least_pivot of the widest_leaf entries below it.
+  virtual void symmetric_leaf(Matrix a, Symmetry symmetry, int32_t* order) = 0;
+  // After all of a matrix's leaves: gives each one's order to the L on its left and the U above it.
+  // `orders` gets the order of all the rows, and then its inverse.
+  virtual void order_by_leaves(Matrix a, const int32_t* in_leaves, int32_t* orders) = 0;
   // LAPACK's getrf on square matrices of order at most widest_in_each. Pivots count from 1.
   virtual void factor_each(Stack a, int32_t* pivots) = 0;
   // Of order 1 to widest_in_stack. The workspace is what Device::stack_workspace asks for, for one
@@ -195,6 +210,7 @@ class Queue : Immovable {
   static constexpr int64_t widest_panel = 2048;
   static constexpr int64_t widest_triangle = 128;  // that is best solved without halving it
   static constexpr int64_t widest_leaf = 32;
+  static constexpr float least_pivot = 0x1p-7F;  // the best for random real matrices
   static constexpr int64_t widest_in_each = 256;
   static constexpr int64_t widest_in_stack = 512;
 };

@@ -51,11 +51,14 @@ class Crossovers {
 
   // Refinement costs a few passes over the matrix for each column, and repays them with products
   // that run many times faster. The first column shares its passes with the probe.
-  bool mixed_precision(Type type, int64_t order, int64_t columns) const {
-    const int64_t smallest = slow_doubles_ ? 1024 : is_complex(type) ? 3584 : 5120;
-    const int64_t in_a_pair = slow_doubles_ ? 512 : is_complex(type) ? 2400 : 4400;
-    const int64_t in_a_block = is_complex(type) ? 300 : 500;
-    return order >= smallest + columns / 2 * (in_pairs_ ? in_a_pair : in_a_block);
+  bool mixed_precision(Type type, int64_t order, int64_t columns, bool symmetric) const {
+    const bool slow = slow_doubles_ && is_double(type);
+    const int64_t if_double = slow ? 1024 : is_complex(type) ? 3072 : 6144;
+    const int64_t smallest = is_double(type) ? if_double : is_complex(type) ? 4608 : 12288;
+    const int64_t in_a_pair = slow ? 512 : is_complex(type) ? 2400 : 4400;
+    const int64_t in_a_block = type == Type::float64 ? 180 : type == Type::float32 ? 400 : 300;
+    return (symmetric ? order / 3 * 4 : order) >=
+           smallest + columns / 2 * (in_pairs_ ? in_a_pair : in_a_block);
   }
 
   // An operator that is solved to a tolerance. A function's cost is not known, and is zero here.
@@ -79,8 +82,8 @@ class Crossovers {
         static_cast<double>(room) / (n * n * static_cast<double>(size_of(a.type)));
     const double slowness = slow_doubles_ ? 8 : 1;
     const bool mixed = copies > 1.55 && is_double(a.type);
-    const double cube = slowness * (mixed ? 1.55e-14 : copies > 1 ? 4e-14 : 6e-14);
-    const double dense = a.share() * (cube * n + 2e-10) * n * n;
+    const double cube = slowness * (mixed ? 1.3e-14 : copies > 1 ? 3e-14 : 6e-14);
+    const double dense = a.share() * (cube * n + 1.9e-10) * n * n;
     // Much of a dear formula's cost is in arms that are seldom taken. Its ranks are higher, too.
     const double pass = std::pow(a.nanoseconds, 0.77) * 5.4e-13 * slowness * n * n;
     const double ranks = a.nanoseconds == 0 ? 3 : a.nanoseconds > 100 ? 1.4 : 1;

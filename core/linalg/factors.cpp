@@ -13,18 +13,6 @@ namespace {
 
 using Number = std::complex<double>;
 
-Arrival::Part part_to_copy(const Job& job, const Source& a, bool usable_as_it_is) {
-  return usable_as_it_is && a.is_within_reach(job) ? Arrival::Part::none : Arrival::Part::whole;
-}
-
-// For a's columns from `first` on.
-void inspect(const Job& job, Factors& factors, const FactorPlan& plan,
-             std::span<const ColumnSize> sizes, int64_t first) {
-  if (plan.check) require_finite(job, "a", sizes, plan.measured(), first);
-  const double norm = one_norm(sizes);
-  if (!(norm <= factors.norm)) factors.norm = norm;
-}
-
 // For L in the lower half, which this mirrors into the upper.
 void examine_cholesky(Job& job, Factors& factors, bool check) {
   const Matrix& l = factors.lu.factors.view;
@@ -39,15 +27,9 @@ void examine_cholesky(Job& job, Factors& factors, bool check) {
   }
 }
 
-std::vector<FactorColumn> measure_factors(Job& job, const Factors& factors) {
-  auto* const on_device = job.allocate<FactorColumn>(factors.order);
-  job.queue().measure_factors(factors.lu.factors.view, on_device);
-  return fetch(job, on_device, factors.order);
-}
-
 // `columns` are the factors' measures, if those have been taken.
 void read_pivots(Job& job, Factors& factors, std::vector<FactorColumn> columns = {}) {
-  if (columns.empty()) columns = measure_factors(job, factors);
+  if (columns.empty()) columns = factors.measure_columns(job);
   factors.pivots.clear();
   factors.pivots.reserve(factors.order);
   for (const FactorColumn& column : columns) {
@@ -74,7 +56,7 @@ Factors eliminate(Job& job, const Source& a, const FactorPlan& plan,
   Factors factors(a.view, plan);
   job.outcome().method = factors.method();
   const auto see = [&](std::span<const ColumnSize> sizes, int64_t first) {
-    inspect(job, factors, plan, sizes, first);
+    factors.inspect(job, plan, sizes, first);
   };
   if (!known.empty()) see(known, 0);
   std::vector<FactorColumn> columns;
@@ -85,7 +67,8 @@ Factors eliminate(Job& job, const Source& a, const FactorPlan& plan,
     if (known.empty()) see(measure(job, a.view), 0);
     cholesky_in_place(job, alone(a.view));
   } else {
-    Arrival arrival(job, a, part_to_copy(job, a, a.expendable && a.view.is_column_major()));
+    Arrival arrival(job, a,
+                    Arrival::part_to_copy(job, a, a.expendable && a.view.is_column_major()));
     factors.lu = factor_on_arrival(job, arrival, [&](int64_t begin, int64_t end) {
       if (known.empty()) see(measure(job, arrival.matrix().view.column_range(begin, end)), begin);
     });
@@ -157,76 +140,6 @@ void scale_imported(Job& job, Factors& factors) {
   rescale(job, lu, [&](int64_t i, int64_t j) { return i <= j ? -factors.unit : 0; });
 }
 
-// Powers of two that bring each exponent to zero; empty where one is out of range.
-std::vector<double> scales_for(Type type, const std::vector<int32_t>& exponents) {
-  // In single precision, the probe must stay in range with the scales applied.
-  const int32_t most = is_double(type) ? 1022 : 60;
-  std::vector<double> scales;
-  scales.reserve(exponents.size());
-  for (const int32_t exponent : exponents) {
-    if (exponent < -most || exponent > most) return {};
-    scales.push_back(std::ldexp(1.0, -exponent));
-  }
-  return scales;
-}
-
-// Single-precision factors are judged by their growth, and rough ones must get the same verdict.
-void measure_growth(Job& job, Factors& factors) {
-  const std::vector<FactorColumn> columns = measure_factors(job, factors);
-  for (int64_t j = 0; j < factors.order; ++j) {
-    factors.growth =
-        std::max(factors.growth, columns[j].update / factors.rough->columns[j] / factors.norm);
-  }
-}
-
-// Columns are scaled as they arrive. Rows are known only after the last, and seldom need it, so the
-// factorization starts without and starts again if one turns out to be small.
-std::optional<Factors> scale_and_factor(Job& job, Source& source, const FactorPlan& plan) {
-  constexpr int32_t smallest_unscaled_row = -5;
-  Factors factors(source.view, plan);
-  const int64_t n = factors.order;
-  const StoredMatrix single = job.matrix(single_of(factors.type), n, n);
-  Arrival arrival(job, source, part_to_copy(job, source, !plan.lasting || source.block));
-  const Matrix a = arrival.matrix().view;
-  std::vector<int32_t> column_exponents;
-  auto* const sizes = job.allocate<ColumnSize>(n);
-  auto* const exponents = job.allocate<int32_t>(n);
-  job.queue().fill(reinterpret_cast<std::byte*>(exponents), n * int64_t{sizeof(int32_t)}, 0x80);
-
-  std::vector<int32_t> row_exponents;
-  const auto admit = [&](int64_t begin, int64_t end) {
-    arrival.await(end);
-    job.queue().measure_columns(a.column_range(begin, end), sizes + begin);
-    job.queue().narrow(a.column_range(begin, end), sizes + begin, exponents, false,
-                       single.view.column_range(begin, end));
-    const std::vector<ColumnSize> fresh = fetch(job, sizes + begin, end - begin);
-    inspect(job, factors, plan, fresh, begin);
-    for (const ColumnSize& size : fresh) column_exponents.push_back(exponent_of(size.largest));
-    if (end < n) return true;
-    row_exponents = fetch(job, exponents, n);
-    if (arrival.matrix().block) source = {{a, job.gpu()}, arrival.matrix().block, true};
-    return std::ranges::min(row_exponents) >= smallest_unscaled_row;
-  };
-  std::optional<Lu> lu = factor_in_place(job, single, true, {arrival.gradual(), admit});
-
-  factors.rough = {lu ? std::vector<double>(n, 1.0) : scales_for(factors.type, row_exponents),
-                   scales_for(factors.type, column_exponents)};
-  if (factors.rough->rows.empty() || factors.rough->columns.empty() ||
-      (factors.norm > 0 && !is_moderate(factors.type, factors.norm))) {
-    job.outcome().explain("a cannot be scaled into single precision");
-    return std::nullopt;
-  }
-  if (!lu) {
-    job.queue().narrow(a, sizes, exponents, true, single.view);
-    job.collect();
-    lu = factor_in_place(job, single, true);
-  }
-  factors.lu = std::move(lu).value();
-  factors.original = arrival.matrix();
-  if (!is_double(factors.type) && plan.check) measure_growth(job, factors);
-  return factors;
-}
-
 }  // namespace
 
 Factors::Factors(const Matrix& a, const FactorPlan& plan)
@@ -235,8 +148,22 @@ Factors::Factors(const Matrix& a, const FactorPlan& plan)
   order = a.rows;
 }
 
+void Factors::inspect(const Job& job, const FactorPlan& plan, std::span<const ColumnSize> sizes,
+                      int64_t first) {
+  if (plan.check) require_finite(job, "a", sizes, plan.measured(), first);
+  const double largest = one_norm(sizes);
+  if (!(largest <= norm)) norm = largest;
+}
+
+std::vector<FactorColumn> Factors::measure_columns(Job& job) const {
+  auto* const on_device = job.allocate<FactorColumn>(order);
+  job.queue().measure_factors(lu.factors.view, on_device);
+  return fetch(job, on_device, order);
+}
+
 const char* Factors::method() const {
   if (cholesky) return slabs != nullptr ? "slab cholesky" : "cholesky";
+  if (symmetric) return "mixed ldl";
   return slabs != nullptr ? "slab lu" : rough ? "mixed lu" : lu.lean ? "lean lu" : "lu";
 }
 
@@ -261,13 +188,12 @@ System::Inverse Factors::inverse(Job& job, int64_t most_columns) const {
       if (op == Transpose::plain) job.queue().conjugate(x);
       solve(Half::upper, Transpose::conjugate, Half::upper, Transpose::none);
       if (op == Transpose::plain) job.queue().conjugate(x);
-    } else if (op == Transpose::none) {
-      shuffler.apply(x, lu.order(false));
-      solve(Half::lower, op, Half::upper, op);
-    } else {
-      solve(Half::upper, op, Half::lower, op);
-      shuffler.apply(x, lu.order(true));
+      return;
     }
+    const bool plain = op == Transpose::none;
+    if (plain || symmetric) shuffler.apply(x, lu.order(false));
+    plain ? solve(Half::lower, op, Half::upper, op) : solve(Half::upper, op, Half::lower, op);
+    if (!plain || symmetric) shuffler.apply(x, lu.order(true));
   };
 }
 
@@ -315,18 +241,6 @@ Factors factor_full(Job& job, const Source& a, const FactorPlan& plan) {
   Factors factors =
       (may_be_overwritten(job, a) ? eliminate_once : eliminate_in_range)(job, a, plan);
   examine(job, factors, plan.check);
-  job.collect();
-  return factors;
-}
-
-std::optional<Factors> factor_mixed(Job& job, Source& a, const FactorPlan& plan) {
-  std::optional<Factors> factors;
-  try {
-    factors = scale_and_factor(job, a, plan);
-  } catch (const Error& error) {
-    if (error.status() != TOW_ERROR_OUT_OF_MEMORY) throw;
-    job.outcome().explain("there is no memory for a copy in single precision");
-  }
   job.collect();
   return factors;
 }

@@ -31,6 +31,10 @@ struct Factors : System {
   Inverse inverse(Job& job, int64_t most_columns) const override;
   void multiply(Job& job, Transpose op, Matrix x, Matrix y, Matrix bound) const override;
   bool multiply_plainly(Job& job, Transpose op, Matrix x, Matrix y) const override;
+  // Takes note of a's columns from `first` on.
+  void inspect(const Job& job, const FactorPlan& plan, std::span<const ColumnSize> sizes,
+               int64_t first);
+  std::vector<FactorColumn> measure_columns(Job& job) const;
   // The norm of the matrix that factors in full precision multiply out to, or somewhat less.
   double estimated_norm(Job& job) const;
   // Those of a itself, in LAPACK's layout. Fails if that cannot hold them.
@@ -39,6 +43,8 @@ struct Factors : System {
   Lu lu;
   // lu.factors then holds L in its lower half and L^H in its upper, and no row has moved.
   bool cholesky;
+  // The columns have then moved as the rows have, and no interchanges are listed.
+  bool symmetric = false;
   // Set where the factors are on the host, and go through this device in slabs.
   DeviceState* slabs;
   StoredMatrix original;  // beside rough factors: a, on the device, with any strides
@@ -48,10 +54,6 @@ struct Factors : System {
 // For a whole matrix, which for Cholesky's factors is our own copy. Fails if it is singular, or is
 // not positive definite as the plan has it.
 Factors factor_full(Job& job, const Source& a, const FactorPlan& plan);
-
-// Empty, with the reason explained, where single precision cannot serve. `a` may become a copy on
-// the device.
-std::optional<Factors> factor_mixed(Job& job, Source& a, const FactorPlan& plan);
 
 // A copy of factors in LAPACK's layout. With no checks, the norm is left as NaN.
 Factors import_factors(Job& job, const Source& given, std::vector<int32_t> interchanges,

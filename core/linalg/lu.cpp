@@ -3,7 +3,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/backend/tuning.hpp"
 #include "core/base/scalar.hpp"
 #include "core/linalg/faults.hpp"
 #include "core/transfer/triangles.hpp"
@@ -11,21 +10,7 @@
 namespace towline {
 namespace {
 
-struct Columns {
-  int64_t begin;
-  int64_t end;
-  int64_t width() const { return end - begin; }
-};
-
-// A queue, and the workspace of its products.
-struct Worker {
-  Queue& queue;
-  Workspace workspace;
-};
-
-int64_t first_half(int64_t width, int64_t unit) { return round_up(divide_up(width, 2), unit); }
-
-void solve_unit_lower(const Worker& on, Matrix l, Matrix b) {
+void solve_unit_lower(const Elimination::Worker& on, Matrix l, Matrix b) {
   const int64_t n = l.rows;
   if (n <= Queue::widest_triangle)
     return on.queue.solve_triangular(Side::left, Triangular::of(l, Half::lower), b);
@@ -36,11 +21,13 @@ void solve_unit_lower(const Worker& on, Matrix l, Matrix b) {
   solve_unit_lower(on, l.block(half, half, n - half, n - half), b.row_range(half, n));
 }
 
-class Elimination {
+// Each panel of L is left in the row order of its own step.
+class PivotedElimination : public Elimination {
  public:
-  Elimination(Matrix a, Pivots pivots, int64_t inner) : a_(a), pivots_(pivots), inner_(inner) {}
+  PivotedElimination(Matrix a, Pivots pivots, int64_t inner)
+      : Elimination(a), pivots_(pivots), inner_(inner) {}
 
-  void factor_panel(const Worker& on, Columns panel) const {
+  void factor_panel(const Worker& on, Columns panel) const override {
     if (panel.width() <= inner_) {
       return on.queue.factor_panel(below(panel.begin, panel), pivots_of(panel));
     }
@@ -52,144 +39,23 @@ class Elimination {
     on.queue.swap_rows(below(right.begin, left), pivots_of(right));
   }
 
-  void update_columns(const Worker& on, Columns panel, Columns target) const {
-    solve_for_u(on, panel, target);
-    subtract_product(on, panel, target);
-  }
-
-  void solve_for_u(const Worker& on, Columns panel, Columns target) const {
+  void solve_for_u(const Worker& on, Columns panel, Columns target) const override {
     if (target.width() <= 0) return;
     on.queue.swap_rows(below(panel.begin, target), pivots_of(panel));
     solve_unit_lower(on, beside(panel, panel), beside(panel, target));
   }
 
-  void subtract_product(const Worker& on, Columns panel, Columns target) const {
+  void subtract_product(const Worker& on, Columns panel, Columns target) const override {
     if (target.width() <= 0) return;
     on.queue.multiply(Product::update(below(panel.end, panel), beside(panel, target),
                                       below(panel.end, target), on.workspace));
   }
 
  private:
-  Matrix beside(Columns panel, Columns columns) const {
-    return a_.block(panel.begin, columns.begin, panel.width(), columns.width());
-  }
-  Matrix below(int64_t top, Columns columns) const {
-    return a_.block(top, columns.begin, a_.rows - top, columns.width());
-  }
   Pivots pivots_of(Columns panel) const { return pivots_.range(panel.begin, panel.end); }
 
-  Matrix a_;
   Pivots pivots_;
   int64_t inner_;
-};
-
-// Right-looking over the columns admitted so far; columns admitted later first catch up with the
-// panels before them. The schedule depends on the sizes alone, so the bits do too.
-// Each panel of L is left in the row order of its own step.
-//
-// With look-ahead there are three queues: the job's own admits columns, one factors panels, and one
-// does the updates that the next panel does not need. Without, they are all the job's own.
-class Schedule {
- public:
-  Schedule(Job& job, Matrix a, Pivots pivots, const Blocking& blocking, Workspace workspace)
-      : job_(job),
-        lu_(a, pivots, blocking.inner),
-        blocking_(blocking),
-        n_(a.columns),
-        workspace_(workspace),
-        ahead_(blocking.look_ahead ? Worker{job.queue(QueueSet::panels), workspace.part(0, third())}
-                                   : Worker{job.queue(), workspace}),
-        bulk_(blocking.look_ahead
-                  ? Worker{job.queue(QueueSet::bulk), workspace.part(third(), workspace.bytes)}
-                  : ahead_) {}
-
-  bool run(const ColumnSupply& supply) {
-    bool admitted = true;
-    for (int64_t begin = 0; begin < n_ && admitted; begin += blocking_.panel) {
-      if (admitted_ == begin) admitted = admit(supply);
-      if (admitted) step({begin, std::min(begin + blocking_.panel, n_)});
-    }
-    order_after(job_.queue(), ahead_.queue);
-    order_after(job_.queue(), bulk_.queue);
-    return admitted;
-  }
-
- private:
-  int64_t third() const { return workspace_.bytes / 1024 / 3 * 1024; }
-
-  // Wide groups make better products, but the last one starts only when the upload is over.
-  Columns next_group() const {
-    const int64_t width = blocking_.panel;
-    const int64_t widest = std::max<int64_t>(n_ / 8, 2048);
-    const int64_t group = round_up(std::clamp<int64_t>(admitted_ / 2, 1, widest), width);
-    return {admitted_, n_ - admitted_ < group + width / 2 ? n_ : admitted_ + group};
-  }
-
-  bool admit(const ColumnSupply& supply) {
-    const Columns fresh = supply.gradual ? next_group() : Columns{0, n_};
-    if (supply.admit && !supply.admit(fresh.begin, fresh.end)) return false;
-    order_after(bulk_.queue, job_.queue());
-    for (int64_t done = 0; done < admitted_; done += blocking_.panel) {
-      if (blocking_.look_ahead) bulk_.queue.wait(*factored_[done / blocking_.panel]);
-      lu_.update_columns(bulk_, {done, done + blocking_.panel}, fresh);
-    }
-    order_after(ahead_.queue, bulk_.queue);
-    admitted_ = fresh.end;
-    return true;
-  }
-
-  void step(Columns panel) {
-    lu_.factor_panel(ahead_, panel);
-    if (panel.end == n_) return;
-    ahead_.queue.record(*factored_.emplace_back(&job_.event()));
-    if (blocking_.look_ahead) {
-      update_ahead(panel);
-    } else {
-      lu_.update_columns(ahead_, panel, {panel.end, admitted_});
-    }
-    job_.keep_pace(ahead_.queue, 0.9 * static_cast<double>(panel.begin) / static_cast<double>(n_));
-  }
-
-  void update_ahead(Columns panel) {
-    // Here, since it takes the host about as long as the first panel takes the device.
-    if (blocking_.confined) bulk_.queue.confine();
-    const Columns next{panel.end, std::min(panel.end + blocking_.panel, admitted_)};
-    const Columns rest{next.end, admitted_};
-    order_after(ahead_.queue, bulk_.queue);
-    lu_.subtract_product({ahead_.queue, workspace_}, {panel.begin - blocking_.panel, panel.begin},
-                         postponed_);
-    lu_.update_columns(ahead_, panel, next);
-    postponed_ = beyond_overlap(n_ - panel.end, rest);
-    if (rest.width() == 0) return;
-    order_after(bulk_.queue, ahead_.queue);
-    lu_.solve_for_u(bulk_, panel, rest);
-    lu_.subtract_product(bulk_, panel, {rest.begin, postponed_.begin});
-  }
-
-  // The columns of a trailing update whose product would outlast the next panel.
-  Columns beyond_overlap(int64_t rows, Columns rest) const {
-    const int64_t most = blocking_.most_overlapped;
-    if (most == 0 || rows * (rest.width() - blocking_.panel) <= most) return {rest.end, rest.end};
-    return {rest.begin + round_up(most / rows, blocking_.inner), rest.end};
-  }
-
-  void order_after(Queue& later, Queue& earlier) const {
-    if (&later == &earlier) return;
-    Event& event = job_.event();
-    earlier.record(event);
-    later.wait(event);
-  }
-
-  Job& job_;
-  Elimination lu_;
-  Blocking blocking_;
-  int64_t n_;
-  Workspace workspace_;
-  Worker ahead_;
-  Worker bulk_;
-  std::vector<Event*> factored_;
-  int64_t admitted_ = 0;
-  Columns postponed_{0, 0};
 };
 
 // Lists of m row numbers: P, its inverse, and then for each panel but the last, the order that all
@@ -215,22 +81,10 @@ void record_pivots(Job& job, Lu& lu, std::vector<int32_t> pivots, int64_t width)
        reinterpret_cast<int32_t*>(lu.orders.get()));
 }
 
-Blocking choose_blocking(const Job& job, const Matrix& a, bool refined) {
-  Blocking blocking = job.device().blocking(a.type, a.columns, refined);
-  if (tuning.panel > 0) blocking.panel = tuning.panel;
-  if (tuning.inner > 0) blocking.inner = tuning.inner;
-  if (tuning.look_ahead != 0) blocking.look_ahead = tuning.look_ahead > 0;
-  if (tuning.confined) blocking.confined = true;
-  if (tuning.most_overlapped > 0) blocking.most_overlapped = tuning.most_overlapped;
-  if (tuning.workspace != 0)
-    blocking.workspace_bytes = int64_t{std::max(tuning.workspace, 0)} << 20;
-  return blocking;
-}
-
 }  // namespace
 
 void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner) {
-  Elimination(a, pivots, inner).factor_panel({queue, {}}, {0, a.columns});
+  PivotedElimination(a, pivots, inner).factor_panel({queue, {}}, {0, a.columns});
 }
 
 std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
@@ -257,7 +111,8 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
     if (error.status() != TOW_ERROR_OUT_OF_MEMORY || refined) throw;
     lu.lean = true;
   }
-  if (!Schedule(job, a.view, pivots, blocking, workspace).run(supply)) return std::nullopt;
+  if (!PivotedElimination(a.view, pivots, blocking.inner).run(job, blocking, workspace, supply))
+    return std::nullopt;
 
   // One pass over L applies every later interchange, where a pass for each panel would scatter.
   record_pivots(job, lu, fetch(job, pivots.rows, n), blocking.panel);
@@ -342,6 +197,7 @@ RowShuffler::RowShuffler(Job& job, Type type, int64_t rows, int64_t most_columns
 }
 
 void RowShuffler::apply(Matrix a, const int32_t* order, int64_t top) const {
+  if (job_.queue().shuffle_rows(a, order, top)) return;
   for (int64_t left = 0; left < a.columns; left += buffer_.view.columns) {
     const Matrix part = a.column_range(left, std::min(left + buffer_.view.columns, a.columns));
     const Matrix gathered = buffer_.view.block(0, 0, a.rows - top, part.columns);

@@ -1,17 +1,10 @@
 // LU with partial pivoting, written once for every back end and precision.
 #pragma once
 
+#include "core/linalg/schedule.hpp"
 #include "core/transfer/arrival.hpp"
 
 namespace towline {
-
-// Where the columns come from.
-struct ColumnSupply {
-  // Whether they come a few at a time. Otherwise all are asked for at once.
-  bool gradual = false;
-  // Makes the columns in [begin, end) ready on the job's queue. False abandons the factorization.
-  std::function<bool(int64_t begin, int64_t end)> admit{};
-};
 
 // Queue::factor_panel for any width up to widest_panel, by halving it down to `inner` columns.
 void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner);

@@ -91,10 +91,11 @@ class Refinement {
   // A column that has reached its goal stays as it was when it was measured.
   void correct() {
     if (deflation_) {
-      std::vector<double> units;
-      std::vector<bool> done;
-      for (const ResidualSize& size : measured_) units.push_back(size.unit);
-      for (const Convergence& column : columns_) done.push_back(column.reached());
+      std::vector<double> units(columns_.size());
+      std::vector<bool> done(columns_.size());
+      std::ranges::transform(measured_, units.begin(), &ResidualSize::unit);
+      std::transform(columns_.begin(), columns_.end(), done.begin(),
+                     std::mem_fn(&Convergence::reached));
       deflation_->before_solve(correction_, units, done);
     }
     inverse_(transpose_, correction_);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/linalg/rcond_estimate.hpp"
+#include "core/linalg/rough_factors.hpp"
 #include "core/linalg/scaling.hpp"
 #include "core/transfer/triangles.hpp"
 
@@ -57,9 +58,19 @@ Factors factor_and_solve(Job& job, Source a, const FactorPlan& plan, RightHandSi
     a = {{whole.view, job.gpu()}, whole.block, true};
   }
   if (plan.mixed && !plan.cholesky && plan.slabs == nullptr && !a.view.empty()) {
-    std::optional<Factors> factors = factor_mixed(job, a, plan);
-    if (factors && sides.solve(*factors, Transpose::none)) return std::move(*factors);
-    job.collect();
+    const auto serve = [&](std::optional<Factors> factors) {
+      if (factors && !sides.solve(*factors, Transpose::none)) factors.reset();
+      if (!factors) job.collect();
+      return factors;
+    };
+    if (plan.symmetry && !plan.lasting) {
+      const std::string reason = job.outcome().reason;
+      if (auto factors = serve(factor_symmetric(job, a, plan))) return std::move(*factors);
+      job.outcome().reason = reason;
+      job.outcome().explain(
+          "symmetric factors did not serve, so a was factored as a general matrix");
+    }
+    if (auto factors = serve(factor_mixed(job, a, plan))) return std::move(*factors);
   }
   Factors factors = factor_full(job, a, plan);
   sides.solve(factors, Transpose::none);

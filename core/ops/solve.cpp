@@ -12,9 +12,9 @@ namespace {
 void solve_one(Job& job, const Call& call, const Source& a, const Array& b, const Array& x,
                const DenseResidual& residual = {}) {
   FactorPlan plan = plan_of(call);
-  const bool gains =
-      !job.on_cpu() &&
-      Crossovers(job.device().traits()).mixed_precision(b.type, b.shape[0], b.matrix().columns);
+  const bool gains = !job.on_cpu() && Crossovers(job.device().traits())
+                                          .mixed_precision(b.type, b.shape[0], b.matrix().columns,
+                                                           plan.symmetry.has_value());
   // Single precision has nothing else to gain from it.
   const bool asked =
       call.precision == TOW_PRECISION_MIXED && (is_double(b.type) || tuning.refines_single);

@@ -15,6 +15,10 @@ class Arrival : Immovable {
     whole
   };
 
+  static Part part_to_copy(const Job& job, const Source& a, bool usable_as_it_is) {
+    return usable_as_it_is && a.is_within_reach(job) ? Part::none : Part::whole;
+  }
+
   // Starts making a column-major copy.
   Arrival(Job& job, const Source& source, Part part = Part::whole);
 

@@ -265,11 +265,6 @@ int64_t slice_bytes(int64_t depth, int64_t columns) {
          int64_t{sizeof(typename Shape<T>::Slice)};
 }
 
-template <class Body>
-auto in_single(Type type, const Body& body) {
-  return is_complex(type) ? body(Complex<float>{}) : body(0.0F);
-}
-
 }  // namespace
 
 int64_t split_product_bytes(Type type, int64_t depth, int64_t columns) {

@@ -9,6 +9,11 @@
 
 namespace test {
 
+using Shapes = std::vector<std::pair<int64_t, int64_t>>;
+
+// In the units of reference.hpp, in which the CPU's errors stay below 2.
+constexpr double kRounding = 8;
+
 towline::Matrix matrix_of(const tow_array& array);
 
 class Bench {

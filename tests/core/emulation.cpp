@@ -143,5 +143,22 @@ TEST_ON_GPU("a product that residues cannot hold is a plain one", "[queue]") {
   product.check_plain();
 }
 
+TEST_ON_GPU("without room for residues, a product is a plain one and says so", "") {
+  const Tuned tuned({.emulation = 1});
+  const Emulated product(TOW_COMPLEX128, 300, 300, 300);
+  const Array expected = product.result(-1);
+  towline::tuning.emulation = 1;
+  const Buffer a(TOW_MEMORY_DEVICE, product.a);
+  const Buffer b(TOW_MEMORY_DEVICE, product.b);
+  const Buffer c(TOW_MEMORY_DEVICE, product.c);
+  for (const int64_t limit : {2 * kMiB, 256 * kMiB}) {
+    Call call(device);
+    REQUIRE(ok(tow_matmul(Context(device, limit), TOW_NO_TRANSPOSE, TOW_NO_TRANSPOSE, nullptr,
+                          &a.view, &b.view, nullptr, &c.view, &call)));
+    CHECK(call.result.method == std::string(limit == 2 * kMiB ? "lean matmul" : "matmul"));
+    CHECK(distance(Buffer(TOW_MEMORY_HOST, c.view).view, expected) < 1e-12);
+  }
+}
+
 }  // namespace
 }  // namespace test

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/backend/cpu/queue.hpp"
+#include "core/linalg/lu.hpp"
 #include "tests/core/bench.hpp"
 #include "tests/core/common.hpp"
 #include "tests/core/reference.hpp"
@@ -85,6 +86,26 @@ TEST_ON_BOTH_GPUS("gather_rows takes the rows in the order given", "[queue]") {
   const tow_dtype dtype = each_type();
   for (const auto& [rows, columns] : Shapes{{1, 1}, {2, 300}, {1025, 3}, {257, 37}}) {
     check_gather(dtype, rows, columns);
+  }
+}
+
+TEST_ON_BOTH_GPUS("a shuffle takes short and long columns, from any row down", "[queue]") {
+  const tow_dtype dtype = each_type();
+  for (const auto& [rows, columns] : Shapes{{1, 1}, {130, 3}, {9001, 16}, {15'001, 2}}) {
+    CAPTURE(dtype, rows, columns);
+    const int64_t top = rows / 9;
+    const Array a = random_array(dtype, rows, columns, 1);
+    const Array expected = copy_of(a);
+    std::vector<int32_t> order(rows);
+    for (int64_t i = top; i < rows; ++i) {
+      order[i] = static_cast<int32_t>(top + (i * 7919 + 3) % (rows - top));
+      assign(block(expected, i, 0, 1, columns), block(a, order[i], 0, 1, columns));
+    }
+    Bench bench;
+    const Matrix result = bench.put(a);
+    towline::RowShuffler(bench.job(), result.type, rows, 5).apply(result, bench.put(order), top);
+    bench.take(result, a);
+    REQUIRE((a.bytes() == expected.bytes()));
   }
 }
 

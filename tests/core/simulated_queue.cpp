@@ -297,6 +297,17 @@ class Queue : public towline::Queue, towline::Decompositions {
       cpu.cholesky_leaves(on(a));
     });
   }
+  void symmetric_leaf(Matrix a, towline::Symmetry symmetry, int32_t* order) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      demand(!is_double(a.type) && a.is_column_major(), "a leaf is misshapen");
+      cpu.symmetric_leaf(on(a), symmetry, on.array(order, std::min(widest_leaf, a.rows)));
+    });
+  }
+  void order_by_leaves(Matrix a, const int32_t* in_leaves, int32_t* orders) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      cpu.order_by_leaves(on(a), on.array(in_leaves, a.rows), on.array(orders, 2 * a.rows));
+    });
+  }
   void factor_each(towline::Stack a, int32_t* pivots) override {
     enqueue([=](View on, CpuQueue& cpu) {
       demand(a.first.rows <= widest_in_each && a.first.is_column_major(), "a stack is misshapen");

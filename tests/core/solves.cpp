@@ -13,7 +13,8 @@ void check_solve(const System& system, tow_precision precision, tow_context cont
   call.precision = precision;
   assign(system.x, system.b);
   REQUIRE(ok(system.solve(&call, context)));
-  const bool mixed = precision == TOW_PRECISION_MIXED && epsilon(system.a.dtype) < 1e-10;
+  const bool mixed = precision == TOW_PRECISION_MIXED &&
+                     (epsilon(system.a.dtype) < 1e-10 || towline::tuning.refines_single);
   INFO(call.result.reason);
   // Refinement that stalls falls back to full precision, which would hide wrong factors.
   REQUIRE(call.result.method == std::string(mixed ? "mixed lu" : "lu"));
@@ -146,6 +147,16 @@ TEST_ON_BOTH_GPUS("mixed precision starts again when a row turns out to be small
   const System system(TOW_FLOAT64, 90, 1, each_order());
   for (int64_t j = 0; j < 90; ++j) set(system.a, 40, j, get(system.a, 40, j) * 1e-6);
   check_solve(system, TOW_PRECISION_MIXED);
+}
+
+TEST_ON_BOTH_GPUS("single precision is refined to its last bits", "") {
+  towline::Tuning tuning = kSmallParts;
+  tuning.refines_single = true;
+  const Tuned tuned(tuning);
+  const System system(GENERATE(as<int32_t>(), TOW_FLOAT32, TOW_COMPLEX64), 150, GENERATE(1, 25),
+                      each_layout());
+  check_solve(system, TOW_PRECISION_MIXED);
+  CHECK(system.error() * std::sqrt(150) < 1);
 }
 
 void check_each_path(int64_t n, towline::Tuning tuning) {

@@ -15,7 +15,7 @@ SIDES = 4
 AT_SIZE = pytest.mark.parametrize(("n", "dtype"), [(6151, "float64"), (4133, "complex128")])
 
 
-def assert_as_accurate_as_lapack(a, device, *, may_warn=False, column_scales=1.0):
+def assert_as_accurate_as_lapack(a, device, *, may_warn=False, column_scales=1.0, **options):
     """Both errors are at most 10 times LAPACK's, or 10 eps, in every mode.
 
     The forward error is taken in the unknowns from before `column_scales`, so that all count.
@@ -27,7 +27,7 @@ def assert_as_accurate_as_lapack(a, device, *, may_warn=False, column_scales=1.0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if may_warn else "error", tw.AccuracyWarning)
         for mode in MODES:
-            x = tw.solve(a, b, precision=mode, device=device)
+            x = tw.solve(a, b, precision=mode, device=device, **options)
             solutions[f"{mode} ({tw.last_report().method})"] = x
 
     backward = backward_errors(a, b, *solutions.values())

@@ -35,6 +35,8 @@ class CpuQueue : public Queue, Decompositions {
 
   void factor_panel(Matrix a, Pivots pivots) override;
   void cholesky_leaves(Stack a) override;
+  void symmetric_leaf(Matrix a, Symmetry symmetry, int32_t* order) override;
+  void order_by_leaves(Matrix a, const int32_t* in_leaves, int32_t* orders) override;
   void factor_each(Stack a, int32_t* pivots) override;
   void solve_stack(const Systems& systems, Workspace workspace) override;
   Decompositions& decompositions() override { return *this; }

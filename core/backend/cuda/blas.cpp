@@ -179,14 +179,14 @@ void Blas::multiply_listed(const Product& product, std::byte** addresses) {
   run_product([&] { return with_one_of(c.first.type, run, TOWLINE_ROUTINES(gemmBatched)); });
 }
 
-void Blas::subtract_split_product(kernels::Splitting splitting, const uint16_t* a,
+void Blas::subtract_split_product(kernels::Splitting splitting, float a_scale, const uint16_t* a,
                                   int64_t a_leading, const uint16_t* b, int64_t depth, Matrix c) {
   // Tensor cores round their sums towards zero after every 16 products. That loses 0.36 epsilon of
   // a sum that is, on average, half of the final one. Giving it back saves refinement some steps.
   const double roundings =
       static_cast<double>(depth) / 16 / static_cast<double>(terms_of(splitting));
   const double lost = splitting == kernels::Splitting::halves ? 0.18 * 0x1p-23 * roundings : 0;
-  const auto alpha = static_cast<float>(-kernels::scale_of(splitting) * (1 + lost));
+  const auto alpha = static_cast<float>(-kernels::scale_of(splitting) / a_scale * (1 + lost));
   const float beta = 1;
   const cudaDataType type = splitting == kernels::Splitting::halves ? CUDA_R_16F : CUDA_R_16BF;
   const int64_t parts = is_complex(c.type) ? 2 : 1;

@@ -6,6 +6,7 @@
 #include "core/backend/cuda/libraries.hpp"
 #include "core/backend/queue.hpp"
 #include "kernels/residues.hpp"
+#include "kernels/split.hpp"
 
 struct cublasContext;
 
@@ -33,8 +34,8 @@ class Blas : Immovable {
   // The same, given the addresses of a's matrices, then b's, then c's.
   void multiply_listed(const Product& product, std::byte** addresses);
   // c -= a b, for operands of 16 bits, where c's real and imaginary parts count as rows.
-  void subtract_split_product(kernels::Splitting splitting, const uint16_t* a, int64_t a_leading,
-                              const uint16_t* b, int64_t depth, Matrix c);
+  void subtract_split_product(kernels::Splitting splitting, float a_scale, const uint16_t* a,
+                              int64_t a_leading, const uint16_t* b, int64_t depth, Matrix c);
   // Each line of a with each of b, into a matrix with a row for each line of a.
   void multiply_bytes(kernels::BytePlanes a, kernels::BytePlanes b, int32_t* sums);
   void solve_triangular(Side side, const Triangular& t, Matrix x);

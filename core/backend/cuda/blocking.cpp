@@ -3,6 +3,7 @@
 
 #include "core/backend/cuda/emulation.hpp"
 #include "kernels/hopper/split_product.hpp"
+#include "kernels/split.hpp"
 
 namespace towline::cuda {
 namespace {

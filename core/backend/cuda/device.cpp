@@ -57,8 +57,8 @@ class Gpu : public Device {
              .single_to_double_speed =
                  attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
              .columns_in_pass = info.capability_major == 9 ? DeviceTraits{}.columns_in_pass : 2}),
-        hardware_{device, info.capability_major * 10 + info.capability_minor,
-                  info.multiprocessors} {
+        hardware_{device, info.capability_major * 10 + info.capability_minor, info.multiprocessors,
+                  attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)} {
     // Never released: the last release would free the memory of a host that relies on our start.
     check(api().cuDevicePrimaryCtxRetain(&context_, device), "its context");
     check(api().cuCtxGetId(context_, &context_id_), "its context");

@@ -11,6 +11,7 @@ struct Hardware {
   CUdevice device = 0;
   int capability = 0;  // 90 for 9.0
   int multiprocessors = 0;
+  int shared_bytes = 0;    // the most that a block may have
   int cluster_blocks = 0;  // the most that a leaf may have; 0 without clusters
   bool overlaps_launches = false;
   bool has_tensor_cores = true;

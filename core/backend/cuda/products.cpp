@@ -99,7 +99,8 @@ bool Products::update(Matrix a, Matrix b, Matrix c, Workspace workspace) {
     kernels::subtract_thin_product(stream_, a, b, c);
     return true;
   }
-  if (workspace.refined && !is_double(c.type) && subtract_in_halves(a, 2, b, c, workspace))
+  if (workspace.refined && !is_double(c.type) &&
+      subtract_in_halves(a, workspace.largest, b, c, workspace))
     return true;
   if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats)) {
     const int64_t least = least_split_in_halves * (workspace.refined ? 1 : 4);
@@ -130,6 +131,7 @@ bool Products::subtract_in_halves(Matrix a, float largest, Matrix b, Matrix c,
 bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace) {
   using kernels::Splitting;
   const Splitting splitting = workspace.refined ? Splitting::halves : Splitting::bfloats;
+  const float scale = 2 / workspace.largest;
   const int64_t parts = is_complex(c.type) ? 2 : 1;
   const int64_t depth = a.columns * parts * kernels::terms_of(splitting);
   const int64_t lines = workspace.bytes / (depth * int64_t{sizeof(uint16_t)});
@@ -142,13 +144,13 @@ bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace)
   uint16_t* const left = right + width * depth;
   for (int64_t top = 0; top < c.rows; top += height) {
     const int64_t bottom = std::min(top + height, c.rows);
-    kernels::split_left(stream_, splitting, a.row_range(top, bottom), left, height * parts);
+    kernels::split_left(stream_, splitting, a.row_range(top, bottom), scale, left, height * parts);
     for (int64_t begin = 0; begin < c.columns; begin += width) {
       const int64_t end = std::min(begin + width, c.columns);
       if (top == 0 || width < c.columns) {
         kernels::split_right(stream_, splitting, b.column_range(begin, end), right);
       }
-      blas().subtract_split_product(splitting, left, height * parts, right, depth,
+      blas().subtract_split_product(splitting, scale, left, height * parts, right, depth,
                                     c.row_range(top, bottom).column_range(begin, end));
     }
   }

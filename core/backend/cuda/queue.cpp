@@ -14,6 +14,7 @@
 #include "kernels/entries.hpp"
 #include "kernels/hopper/bands.hpp"
 #include "kernels/listed_products.hpp"
+#include "kernels/symmetric.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -99,6 +100,16 @@ class StreamQueue : public Queue {
   void gather_rows(Matrix source, const int32_t* order, Matrix destination) override {
     kernels::gather_rows(stream_, source, order, destination);
   }
+  bool shuffle_rows(Matrix a, const int32_t* order, int64_t top) override {
+    const int64_t bytes = (a.rows - top) * size_of(a.type);
+    // A block takes a column, and one block is slow over a long one.
+    const bool quicker = a.is_column_major() && bytes <= hardware_.shared_bytes &&
+                         (bytes <= 64 << 10 || a.columns >= 16);
+    if (quicker)
+      kernels::shuffle_rows(stream_, a.row_range(top, a.rows), order + top, to_int(top),
+                            hardware_.shared_bytes);
+    return quicker;
+  }
   void swap_rows(Matrix a, Pivots pivots) override {
     if (a.empty() || pivots.count == 0) return;
     kernels::swap_rows(stream_, a, pivots.rows, to_int(pivots.first), to_int(pivots.count),
@@ -147,6 +158,13 @@ class StreamQueue : public Queue {
   void factor_panel(Matrix a, Pivots pivots) override;
   void cholesky_leaves(Stack a) override {
     kernels::cholesky_leaves(stream_, a, tickets_.reserve<uint32_t>(a.count));
+  }
+  void symmetric_leaf(Matrix a, Symmetry symmetry, int32_t* order) override {
+    kernels::symmetric_leaf(stream_, a, symmetry == Symmetry::hermitian, least_pivot, order,
+                            tickets_.reserve<uint32_t>(1));
+  }
+  void order_by_leaves(Matrix a, const int32_t* in_leaves, int32_t* orders) override {
+    kernels::order_by_leaves(stream_, a, in_leaves, orders);
   }
   void factor_each(Stack a, int32_t* pivots) override;
   void solve_stack(const Systems& systems, Workspace workspace) override {
