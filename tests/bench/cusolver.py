@@ -12,7 +12,7 @@ from libraries import load
 TYPES = {"float32": ("S", 0), "float64": ("D", 1), "complex64": ("C", 4), "complex128": ("Z", 5)}
 NO_TRANSPOSE = 0
 
-Solve = Callable[[], None]
+Steps = tuple[Callable[[], None], Callable[[], None]]  # each queues its work, in place
 
 
 @cache
@@ -42,21 +42,23 @@ def version() -> str:
     return ".".join(str(part.value) for part in parts)
 
 
-def legacy(a: Any, b: Any) -> Solve:
-    """Allocate the workspace, and return a function that queues the solve in place."""
+def legacy(a: Any, b: Any) -> Steps:
+    """Allocate the workspace, and return the factorization and the solve with its factors."""
     cupy, n, letter = load("CuPy"), len(a), TYPES[a.dtype.name][0]
     size = c_int()
     _call(f"{letter}getrf_bufferSize", n, n, a, n, byref(size))
     work, pivots, info = cupy.empty(size.value, a.dtype), cupy.empty(n, "i4"), cupy.empty(1, "i4")
 
-    def solve() -> None:
+    def factor() -> None:
         _call(f"{letter}getrf", n, n, a, n, work, pivots, info)
+
+    def solve() -> None:
         _call(f"{letter}getrs", NO_TRANSPOSE, n, b.size // n, a, n, pivots, b, n, info)
 
-    return solve
+    return factor, solve
 
 
-def generic(a: Any, b: Any) -> Solve:
+def generic(a: Any, b: Any) -> Steps:
     """Do the same through the X interface."""
     cupy, n, kind = load("CuPy"), c_int64(len(a)), TYPES[a.dtype.name][1]
     columns, params = c_int64(b.size // len(a)), c_void_p()
@@ -66,9 +68,11 @@ def generic(a: Any, b: Any) -> Solve:
     work, host_work = cupy.empty(size.value, "u1"), ctypes.create_string_buffer(host_size.value)
     pivots, info = cupy.empty(len(a), "i8"), cupy.empty(1, "i4")
 
-    def solve() -> None:
+    def factor() -> None:
         workspace = (work, size, host_work, host_size)
         _call("Xgetrf", params, n, n, kind, a, n, pivots, kind, *workspace, info)
+
+    def solve() -> None:
         _call("Xgetrs", params, NO_TRANSPOSE, n, columns, kind, a, n, pivots, kind, b, n, info)
 
-    return solve
+    return factor, solve

@@ -105,10 +105,10 @@ def timed(run: Callable[[], Any]) -> tuple[float, Any]:
     return perf_counter() - start, result
 
 
-def on_gpu(cupy: Any, run: Callable[[], Any]) -> float:
+def on_gpu(cupy: Any, *steps: Callable[[], Any]) -> float:
     """Return the seconds that queued work takes."""
     cupy.cuda.runtime.deviceSynchronize()
-    return timed(lambda: (run(), cupy.cuda.runtime.deviceSynchronize()))[0]
+    return timed(lambda: ([step() for step in steps], cupy.cuda.runtime.deviceSynchronize()))[0]
 
 
 def by_cusolver(cupy: Any, system: System) -> tuple[float, float]:
@@ -118,7 +118,7 @@ def by_cusolver(cupy: Any, system: System) -> tuple[float, float]:
     for interface in (cusolver.legacy, cusolver.generic):
         for n in (min(len(given), 4096), len(given)):  # the first loads the kernels
             a, x = cupy.array(given[:n, :n], order="F"), cupy.array(system.b[:n])
-            seconds = on_gpu(cupy, interface(a, x))
+            seconds = on_gpu(cupy, *interface(a, x))
         results.append((seconds, system.verify(x.get())))
         del a
     del given

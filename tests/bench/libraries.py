@@ -13,6 +13,7 @@ MODULES = {
     "Towline": "towline",
     "Towline full": "towline",
     "cuSOLVER": "cupy",
+    "cuBLAS": "cupy",
     "cudaMemcpy": "cupy",
     "CuPy": "cupy",
     "PyTorch": "torch",

@@ -23,6 +23,7 @@ import render
 from cases import (
     DOUBLES,
     LARGEST_FOR_ALL_VARIANTS,
+    MATRICES,
     NOT_INSTALLED,
     SINGLES,
     SOLVERS,
@@ -45,8 +46,8 @@ def parse() -> argparse.Namespace:
     add("--sizes", nargs="+", type=int, default=[], metavar="N", help="default: each suite's own")
     add("--types", nargs="+", choices=DOUBLES + SINGLES, default=DOUBLES + SINGLES)
     add("--solvers", nargs="+", choices=SOLVERS, default=SOLVERS)
-    add("--matrices", nargs="+", choices=("random", "scattering", "ill-conditioned"))
-    add("--columns", nargs="+", type=int, choices=(1, 1000), help="right-hand sides")
+    add("--matrices", nargs="+", choices=MATRICES)
+    add("--columns", nargs="+", type=int, metavar="N", help="right-hand sides")
     add(
         "--thorough",
         action="store_true",
@@ -178,6 +179,7 @@ def main() -> int:
     (output / "results.md").write_text(tables)
     print(f"\n{tables}", flush=True)
     render.chart(machine, results, output / "results.svg")
+    render.chart_steps(machine, results, output / "steps.svg")
     print(f"Saved in {output}")
     return int(any(map(is_our_failure, results)))
 

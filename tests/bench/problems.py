@@ -55,7 +55,7 @@ class Problems:
 
             moments = impedance_matrix(n, 100.0)
 
-        def fill(block: slice) -> tuple[float, Array]:
+        def fill(block: slice) -> None:
             part = rows[block]
             if case.matrix == "scattering":
                 part[...] = moments[block]
@@ -63,11 +63,21 @@ class Problems:
                 _randomize(part, block.start)
             if case.matrix == "ill-conditioned":
                 part[:, -1] = part[:, 0] + NEAR_DEPENDENCE * part[:, -1]
-            sizes = np.abs(part)
+
+        def mirror(block: slice) -> None:
+            square = rows[block, block]
+            square[...] = np.triu(square) + np.triu(square, 1).T
+            rows[block, : block.start] = rows[: block.start, block].T
+
+        def measure(block: slice) -> tuple[float, Array]:
+            sizes = np.abs(rows[block])
             return float(sizes.sum(axis=1).max()), sizes.sum(axis=0)
 
+        list(self._pool.map(fill, self._blocks))
+        if case.matrix == "symmetric":
+            list(self._pool.map(mirror, self._blocks))
         largest_row, column_sums = 0.0, np.zeros(n)
-        for row, columns in self._pool.map(fill, self._blocks):
+        for row, columns in self._pool.map(measure, self._blocks):
             largest_row = max(largest_row, row)
             column_sums += columns
         self._norms = {"C": float(column_sums.max()), "F": largest_row}
@@ -78,20 +88,31 @@ class Problems:
 
         Many columns are checked through one random combination of them all.
         """
-        b, rows = self._b, self._rows
+        b = self._b
         if x.shape != b.shape or x.dtype != b.dtype:
             message = f"wrong answer: {x.dtype} {x.shape} instead of {b.dtype} {b.shape}"
             raise ArithmeticError(message)
         n = len(b)
         weights = np.random.default_rng(0).uniform(1, 2, b.size // n)
         x, b = (np.einsum("ij,j", array.reshape(n, -1), weights) for array in (x, b))
+        return self._error(x, b)
+
+    def error_of_square(self, product: Array) -> float:
+        """Return the same for a (a b) = product."""
+        return self._error(self._times(self._b), product)
+
+    def _times(self, x: Array) -> Any:
+        rows = self._rows
         if self._order == "C":
             parts = self._pool.map(lambda s: np.einsum("ij,j", rows[s], x), self._blocks)
-            product: Any = np.concatenate(list(parts))
-        else:
-            product = sum(self._pool.map(lambda s: np.einsum("ij,i", rows[s], x[s]), self._blocks))
-        error = float(np.abs(b - product).sum() / (self._norms[self._order] * np.abs(x).sum()))
-        if not error < 30 * np.sqrt(n) * np.finfo(rows.dtype).eps:
+            return np.concatenate(list(parts))
+        return sum(self._pool.map(lambda s: np.einsum("ij,i", rows[s], x[s]), self._blocks))
+
+    def _error(self, x: Array, b: Array) -> float:
+        error = float(
+            np.abs(b - self._times(x)).sum() / (self._norms[self._order] * np.abs(x).sum())
+        )
+        if not error < 30 * np.sqrt(len(b)) * np.finfo(self._rows.dtype).eps:
             message = f"wrong answer: the backward error is {error:.1e}"
             raise ArithmeticError(message)
         return error

@@ -7,15 +7,20 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from cases import CPU_PEERS, DOUBLES, GPU_PEERS, LARGEST_FOR_ALL_VARIANTS, SOLVERS, Case, Result
+from cases import CPU_PEERS, GPU_PEERS, LARGEST_FOR_ALL_VARIANTS, SOLVERS, Case, Result
 
 Row = dict[str, Result]  # by solver, without failures
 Cells = dict[str, str]  # by heading
-PEERS = ("cuSOLVER", "cudaMemcpy", *GPU_PEERS, *CPU_PEERS)
+PEERS = ("cuSOLVER", "cuBLAS", "cudaMemcpy", *GPU_PEERS, *CPU_PEERS)
 SUMMARIES = {
     "host": "From NumPy arrays, against the fastest peer",
     "device": "On the GPU, against cuSOLVER",
+    "columns": "Many columns on the GPU, against cuSOLVER",
+    "factor": "Factors alone, against cuSOLVER",
+    "matmul": "Products on the GPU, against cuBLAS",
+    "kept": "From kept factors, against cuSOLVER",
     "cpu": "On the CPU, against SciPy",
 }
 
@@ -93,6 +98,7 @@ def _table(rows: dict[Case, Row], figures: Callable[[Row], Cells]) -> list[str]:
         ours = row.get("Towline", Result(case, ""))
         lines.append(
             {"Matrix": case.matrix, "Type": case.dtype, "Order": case.order, "n": str(case.n)}
+            | {"Columns": str(case.columns) if case.columns > 1 else ""}
             | figures(row)
             | {name: f"({_times(row)[name]})" for name in row if row[name].case != case}
             | {"Towline's method": ours.method}
@@ -108,42 +114,62 @@ def _markdown(lines: list[Cells]) -> list[str]:
     return [f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *body)]
 
 
+def _place(case: Case) -> tuple[str, str, int, str]:
+    """Return a case's summary, what that counts in its rows, the row, and the column."""
+    if case.suite == "kept":
+        return "kept", "Columns", case.columns, f"{case.dtype}, n = {case.n}"
+    heading = case.dtype
+    heading += ", by columns" * (case.suite in ("host", "cpu") and case.order == "F")
+    heading += f", {case.matrix}" * (case.matrix != "random")
+    heading += f", {case.columns} columns" * (case.columns > 1)
+    return "columns" if case.columns > 1 else case.suite, "n", case.n, heading
+
+
 def _summaries(results: list[Result]) -> dict[str, str]:
-    """Return the tables of docs/performance.md by title: a row for each order."""
-    found = {}
-    for suite, title in SUMMARIES.items():
-        lines: dict[int, Cells] = {}
+    """Return the tables of docs/performance.md by title."""
+    lines: dict[str, dict[int, Cells]] = {}
+    for suite in SUMMARIES:
         for case, row in _rows(results, suite).items():
-            if case.dtype not in DOUBLES or case.matrix == "ill-conditioned":
-                continue
-            heading = case.dtype
-            heading += ", by columns" * (suite != "device" and case.order == "F")
-            heading += f", {case.matrix}" * (case.matrix != "random")
-            heading += f", {case.columns} columns" * (case.columns > 1)
+            summary, counted, count, heading = _place(case)
             for solver, suffix in (("Towline", ""), ("Towline full", ", full")):
                 if speedup := _speedup(row, solver):
-                    cells = lines.setdefault(case.n, {"n": str(case.n)})
+                    cells = lines.setdefault(summary, {}).setdefault(count, {counted: str(count)})
                     cells[heading + suffix] = f"{_times(row)[solver]} ({_ratio(speedup)})"
-        if lines:
-            found[title] = "\n".join(_markdown([lines[n] for n in sorted(lines)]))
-    return found
+    return {
+        title: "\n".join(_markdown([cells for _, cells in sorted(lines[summary].items())]))
+        for summary, title in SUMMARIES.items()
+        if summary in lines
+    }
+
+
+def _steps(results: list[Result]) -> dict[str, dict[str, dict[int, float]]]:
+    """Return curves of milliseconds by their labels, for each thing that is counted."""
+    times = {case: row["Towline"].seconds * 1e3 for case, row in _rows(results, "steps").items()}
+    orders = {case.n: time for case, time in times.items() if case.columns == 1}
+    wide = sorted({case.n for case in times if case.columns > 1})
+    columns = {f"n = {n}": {c.columns: t for c, t in times.items() if c.n == n} for n in wide}
+    return {"n": {"One column": orders}, "Columns": columns} if times else {}
+
+
+def steepest_cliff(curve: dict[int, float]) -> tuple[float, int, int]:
+    """Return the most that a solve is slower than one at least as large, and both their sizes."""
+    return max((curve[a] / curve[b], a, b) for a in curve for b in curve if a <= b)
 
 
 def tables(machine: dict[str, str], results: list[Result]) -> str:
     """Return the summaries, a table for each suite that ran, then any failures."""
 
-    def device(*, hard: bool, columns: int) -> dict[Case, Row]:
-        return {
-            case: row
-            for case, row in _rows(results, "device").items()
-            if (case.matrix == "ill-conditioned", case.columns) == (hard, columns)
-        }
+    def device(*, hard: bool) -> dict[Case, Row]:
+        rows = _rows(results, "device").items()
+        return {case: row for case, row in rows if (case.matrix == "ill-conditioned") == hard}
 
     sections: list[tuple[str, dict[Case, Row], Callable[[Row], Cells]]] = [
         ("From NumPy arrays to a NumPy array", _rows(results, "host"), _speedups),
-        ("Arrays on the GPU", device(hard=False, columns=1), _speedups),
-        ("Arrays on the GPU, 1000 right-hand sides", device(hard=False, columns=1000), _speedups),
-        ("A matrix that defeats refinement", device(hard=True, columns=1), _cost("Towline full")),
+        ("Arrays on the GPU", device(hard=False), _speedups),
+        ("A matrix that defeats refinement", device(hard=True), _cost("Towline full")),
+        ("Factors alone", _rows(results, "factor"), _speedups),
+        ("From kept factors", _rows(results, "kept"), _speedups),
+        ("Products", _rows(results, "matmul"), _speedups),
         ("On the CPU", _rows(results, "cpu"), _cost("SciPy")),
         (
             "First call in a process",
@@ -172,6 +198,12 @@ def tables(machine: dict[str, str], results: list[Result]) -> str:
             text += ["", f"### {title}", "", *_table(rows, figures)]
         if any(each.case != case for case, row in rows.items() for each in row.values()):
             text += ["", "A time in brackets is repeated from the random matrix of that size."]
+    if steps := _steps(results):
+        text += ["", "### The steepest cliffs", ""]
+        for counted, curves in steps.items():
+            for label, curve in curves.items():
+                ratio, smaller, larger = steepest_cliff(curve)
+                text.append(f"- {label}: {_ratio(ratio)} from {counted} {smaller} to {larger}")
     if failed := [each for each in results if each.error]:
         text += ["", "### Not measured", ""]
         text += [f"- {each.solver}, {_label(each.case)}: {each.error}" for each in failed]
@@ -189,9 +221,15 @@ def _curves(table: str) -> dict[str, dict[int, float]]:
     return curves
 
 
+def _save(figure: Any, path: Path) -> None:
+    from matplotlib import rc_context
+
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "towline"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
 def _draw(tables_by_title: Mapping[str, str], path: Path, title: str = "") -> None:
     # Imported late, so that the tables are already saved if Matplotlib is missing.
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 3.2 * len(tables_by_title)), layout="constrained")
@@ -199,7 +237,7 @@ def _draw(tables_by_title: Mapping[str, str], path: Path, title: str = "") -> No
         figure.suptitle(title)
     for index, (name, table) in enumerate(tables_by_title.items(), 1):
         axes = figure.add_subplot(len(tables_by_title), 1, index)
-        axes.set(title=name, xlabel="n", ylabel="Towline's speed-up")
+        axes.set(title=name, xlabel=table.split("|")[1].strip(), ylabel="Towline's speed-up")
         axes.set_xscale("log", base=2)
         axes.axhline(1, color="grey", linewidth=1, linestyle="--")
         for label, curve in _curves(table).items():
@@ -209,13 +247,11 @@ def _draw(tables_by_title: Mapping[str, str], path: Path, title: str = "") -> No
         axes.yaxis.set_major_formatter("{x:g}x")
         axes.grid(alpha=0.3)
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "towline"}):
-        figure.savefig(path, metadata={"Date": None})
+    _save(figure, path)
 
 
 def _draw_growth(title: str, table: str, path: Path) -> None:
     """Draw the time and the memory of each method against the order."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     headings, _, *rows = (
@@ -235,14 +271,34 @@ def _draw_growth(title: str, table: str, path: Path) -> None:
         axes.yaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "towline"}):
-        figure.savefig(path, metadata={"Date": None})
+    _save(figure, path)
 
 
 def chart(machine: dict[str, str], results: list[Result], path: Path) -> None:
     """Draw the summaries' speed-ups."""
     if summaries := _summaries(results):
         _draw(summaries, path, machine["CPU" if machine["GPU"] == "none" else "GPU"])
+
+
+def chart_steps(machine: dict[str, str], results: list[Result], path: Path) -> None:
+    """Draw the time against the order, and against the count of columns."""
+    if not (steps := _steps(results)):
+        return
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    figure.suptitle(f"complex128 solves on the GPU: {machine['GPU'].partition(',')[0]}")
+    for index, (counted, curves) in enumerate(steps.items(), 1):
+        axes = figure.add_subplot(
+            1, 2, index, xscale="log", yscale="log", xlabel=counted, ylabel="Milliseconds"
+        )
+        for label, curve in curves.items():
+            axes.plot(list(curve), list(curve.values()), marker="o", markersize=3, label=label)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)
+    _save(figure, path)
 
 
 def draw_page(page: Path) -> None:

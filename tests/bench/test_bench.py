@@ -27,6 +27,7 @@ def bench(*arguments):
         Case("host", "float32", 800, "F"),
         Case("host", "float64", 50, "F", "ill-conditioned", 1),
         Case("device", "complex128", 50, columns=7),
+        Case("device", "complex128", 800, matrix="symmetric"),
     ],
 )
 def test_only_right_answers_pass(case):
@@ -37,6 +38,30 @@ def test_only_right_answers_pass(case):
     for wrong in (x[::-1], x * np.nan, x[1:]):
         with pytest.raises(ArithmeticError):
             problems.backward_error(wrong)
+
+
+def test_a_symmetric_problem_is_symmetric():
+    a, _ = Problems().system(Case("device", "complex128", 800, matrix="symmetric"))
+    assert np.array_equal(a, a.T)
+
+
+def test_only_a_right_square_passes():
+    problems = Problems()
+    a, b = problems.system(Case("matmul", "complex128", 300))
+    assert problems.error_of_square(a @ a @ b) < 1e-15
+    with pytest.raises(ArithmeticError):
+        problems.error_of_square(a @ a.T @ b)
+
+
+def test_the_steepest_cliff_is_found_and_drawn(tmp_path):
+    times = {(512, 1): 1, (600, 1): 3, (700, 1): 2.5, (800, 1): 2, (800, 4): 5}
+    results = [
+        Result(Case("steps", "complex128", n, columns=columns), "Towline", seconds=seconds)
+        for (n, columns), seconds in times.items()
+    ]
+    assert "- One column: 1.50x from n 600 to 800" in render.tables({}, results)
+    render.chart_steps({"GPU": "A card"}, results, tmp_path / "steps.svg")
+    assert "n = 800" in (tmp_path / "steps.svg").read_text()
 
 
 def test_a_run_is_saved_and_renders_again(tmp_path):
@@ -90,11 +115,11 @@ def test_a_failure_costs_few_processes_and_no_smaller_size(monkeypatch, largest_
     results = list(main.measure(asked, 1))
     assert sorted(each.case for each in results) == sorted(each.case for each in asked)
     assert all(bool(each.error) == (each.case.n > largest_that_works) for each in results)
-    assert sum(each.error == "too large" for each in results) == 4
+    assert sum(each.error == "too large" for each in results) == (6 if largest_that_works else 4)
 
 
 @pytest.mark.parametrize(
-    ("arguments", "repeated"), [([], 4), (["--thorough"], 0), (["--matrices", "scattering"], 0)]
+    ("arguments", "repeated"), [([], 6), (["--thorough"], 0), (["--matrices", "scattering"], 0)]
 )
 def test_every_row_has_a_peer_and_repeated_times_are_marked(monkeypatch, arguments, repeated):
     results = [
@@ -102,7 +127,7 @@ def test_every_row_has_a_peer_and_repeated_times_are_marked(monkeypatch, argumen
         for each in requests(monkeypatch, *arguments)
     ]
     lines = render.tables({}, results).splitlines()
-    rows = [line for line in lines if line.startswith(("| random", "| scattering"))]
+    rows = [line for line in lines if line.startswith(("| random", "| scattering", "| symmetric"))]
     assert rows
     assert all("2.00x" in row for row in rows)
     assert sum("(2000)" in row for row in rows) == repeated

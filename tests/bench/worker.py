@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -98,43 +99,79 @@ class Worker:
         call = partial(libraries.host_solve(result.solver), a, b, **options)
         self._finish(result, self._time(result, call))
 
-    def device(self, result: Result, a: Array, b: Array) -> None:
-        """Time a solve whose arrays are on the GPU, in Fortran order."""
+    def _upload(self, result: Result, a: Array, b: Array) -> tuple[Any, Any]:
+        """Return both on the GPU, in Fortran order."""
         cupy, towline = libraries.load("CuPy"), libraries.load("Towline")
         if result.case.matrix not in self._on_gpu:
             self._on_gpu.clear()
             self._on_gpu[result.case.matrix] = cupy.asarray(towline.to_device(a.T)).T
-        a_gpu, b_gpu = self._on_gpu[result.case.matrix], cupy.asarray(towline.to_device(b.T)).T
+        return self._on_gpu[result.case.matrix], cupy.asarray(towline.to_device(b.T)).T
+
+    def device(self, result: Result, a: Array, b: Array) -> None:
+        """Time a solve whose arrays are on the GPU, or the part of it that the suite names."""
+        cupy, towline = libraries.load("CuPy"), libraries.load("Towline")
+        a_gpu, b_gpu = self._upload(result, a, b)
         if result.solver == "cuSOLVER":
             self._cusolver(result, a_gpu, b_gpu)
             return
-        precision = "full" if result.solver == "Towline full" else "auto"
-        x = self._time(result, partial(towline.solve, a_gpu, b_gpu, precision=precision))
+        if result.case.suite == "factor":
+            x = self._time(result, partial(towline.factor, a_gpu)).solve(b_gpu)
+        elif result.case.suite == "kept":
+            x = self._time(result, partial(towline.factor(a_gpu).solve, b_gpu))
+        else:
+            options = {
+                "precision": "full" if result.solver == "Towline full" else "auto",
+                "assume_a": "symmetric" if result.case.matrix == "symmetric" else "general",
+            }
+            x = self._time(result, partial(towline.solve, a_gpu, b_gpu, **options))
         self._finish(result, cupy.asarray(x).get(order="A"))
+
+    factor = kept = steps = device
+
+    def matmul(self, result: Result, a: Array, b: Array) -> None:
+        """Time the square of a matrix on the GPU, and check it through its product with b."""
+        cupy = libraries.load("CuPy")
+        a_gpu, b_gpu = self._upload(result, a, b)
+        square = cupy.empty(a.shape, a.dtype, order="F")
+
+        def plain() -> None:
+            import_module("cupy.cublas").gemm("N", "N", a_gpu, a_gpu, out=square)
+            cupy.cuda.runtime.deviceSynchronize()
+
+        ours = partial(libraries.load("Towline").matmul, a_gpu, a_gpu, out=square)
+        self._time(result, plain if result.solver == "cuBLAS" else ours)
+        result.backward_error = self._problems.error_of_square((b_gpu @ square.T).get())
 
     def _cusolver(self, result: Result, a: Any, b: Any) -> None:
         cupy = libraries.load("CuPy")
         wait = cupy.cuda.runtime.deviceSynchronize
         factors, x = (cupy.empty(array.shape, array.dtype, order="F") for array in (a, b))
+        timed = {"factor": slice(0, 1), "kept": slice(1, 2)}.get(result.case.suite, slice(0, 2))
 
-        def restore() -> None:
-            factors.data.copy_from_device(a.data, a.nbytes)
-            x.data.copy_from_device(b.data, b.nbytes)
+        def run(*steps: Callable[[], object]) -> None:
+            for step in steps:
+                step()
             wait()
 
-        def run(solve: cusolver.Solve) -> None:
-            solve()
-            wait()
-
+        restore = [
+            partial(factors.data.copy_from_device, a.data, a.nbytes),
+            partial(x.data.copy_from_device, b.data, b.nbytes),
+        ]
         interfaces = {"legacy interface": cusolver.legacy, "X interface": cusolver.generic}
         # At large sizes the factorization takes most of the time, so one race serves every case.
         race = replace(result.case.plain(), columns=1)
-        known = self._faster_interface.get(race) if race.n >= LARGEST_FOR_ALL_VARIANTS else None
+        shared = race.n >= LARGEST_FOR_ALL_VARIANTS and race.suite != "kept"
+        known = self._faster_interface.get(race) if shared else None
         trials, failure = [], ""
         for name in [known] if known else interfaces:
             trial = replace(result, method=name)
             try:
-                self._time(trial, partial(run, interfaces[name](factors, x)), restore)
+                steps = list(interfaces[name](factors, x))
+                run(*restore, *steps[: timed.start])
+                self._time(
+                    trial, partial(run, *steps[timed]), partial(run, *restore[timed.start :])
+                )
+                run(*steps[timed.stop :])
                 self._verify(trial, x.get(order="A"))
             except (ArithmeticError, MemoryError, RuntimeError, ValueError) as error:
                 failure = f"{name}: {error}"  # The legacy one has 32-bit sizes.
