@@ -3,6 +3,9 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp ${PROJECT_SOURCE_DIR}/core/ops/*.c
 add_library(towline_capi OBJECT ${sources})
 target_compile_definitions(towline_capi PRIVATE TOWLINE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(towline_capi PUBLIC towline_core)
+if(TOWLINE_TESTS AND NOT WIN32)
+  target_precompile_headers(towline_capi PRIVATE src/boundary.hpp)
+endif()
 
 add_library(towline SHARED)
 add_library(Towline::towline ALIAS towline)

@@ -46,11 +46,11 @@ else()
   target_sources(towline_core PRIVATE backend/cuda/absent.cpp)
 endif()
 
-# The sanitizers' builds are made afresh in every run of the tests, and are mostly these headers.
-if(TOWLINE_SANITIZE)
-  target_precompile_headers(towline_core PRIVATE
-    <algorithm> <atomic> <chrono> <complex> <functional> <list> <map> <memory> <mutex> <optional>
-    <span> <string> <thread> <vector>)
+# The tests' builds are made afresh in every run of CI, and nearly half of that is these headers.
+if(TOWLINE_TESTS AND NOT WIN32)
+  set(headers <chrono> <complex> <list> <map> <numeric> <ranges> <thread>
+    ${CMAKE_CURRENT_SOURCE_DIR}/runtime/job.hpp)
+  target_precompile_headers(towline_core PRIVATE ${headers})
   set_source_files_properties(
     backend/cpu/stacks.cpp backend/cpu/step_loops.cpp backend/cpu/vector_math.cpp formula/weak.cpp
     backend/cpu/scalar_loops.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -45,6 +45,11 @@ def linters(build: Path) -> Iterator[Command]:
 def tidiers(build: Path) -> Iterator[Command]:
     """One command for each unit that the compiler sees. Clang cannot read CUDA 13's .cu files."""
     commands = json.loads((build / "compile_commands.json").read_text())
+    # Clang cannot read GCC's precompiled headers, and without them it sees a missing include.
+    for entry in commands:
+        entry["command"] = re.sub(r" -include \S*/cmake_pch\.hxx", "", entry["command"])
+    (build / "tidy").mkdir(exist_ok=True)
+    (build / "tidy/compile_commands.json").write_text(json.dumps(commands))
     has_cuda = any(entry["file"].endswith(".cu") for entry in commands)
     unities = [Path(entry["file"]) for entry in commands if "/Unity/" in entry["file"]]
     united = "".join(unity.read_text() for unity in unities)
@@ -54,6 +59,6 @@ def tidiers(build: Path) -> Iterator[Command]:
         needs_cuda = name.startswith("core/backend/cuda/") and not has_cuda
         if f'/{name}"' not in united and not needs_cuda:
             units[name] = ROOT / name
-    tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build}"]
+    tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build}/tidy"]
     for name, unit in units.items():
         yield (f"clang-tidy {name}", *tidy, unit)

@@ -91,7 +91,7 @@ std::vector<std::string> flags_for(const Nvrtc& nvrtc, const Compilation& compil
   // NVRTC's own cache would start the driver.
   flags.emplace_back("--no-cache");
   if (compilation.kernel.empty()) return flags;
-  flags.push_back(text("--pre-include=", probe_header_name));
+  flags.emplace_back("--pre-include=").append(probe_header_name);
   const std::string beside = (nvrtc.folder() / "..").string();
   for (const char* const root : {beside.c_str(), platform::environment("CUDA_HOME"),
                                  platform::environment("CUDA_PATH"), "/usr/local/cuda"}) {
