@@ -5,7 +5,7 @@ else()
 endif()
 
 # Every file of these folders is built. Those of ops hold entry points, and capi builds them.
-set(folders base platform platform/${system} formula backend/cpu runtime transfer linalg
+set(folders base platform platform/${system} formula small backend/cpu runtime transfer linalg
   compressed frame)
 list(TRANSFORM folders APPEND /*.cpp)
 file(GLOB sources CONFIGURE_DEPENDS ${folders})

@@ -85,9 +85,7 @@ __global__ void split_columns(Columns<float> source, float scale, bool paired, T
 template <Side side>
 void launch_split(const Stream& stream, Splitting splitting, Matrix source, float scale,
                   Terms terms) {
-  const Matrix parts{
-      source.data, Type::float32,       source.rows * size_of(source.type) / 4, source.columns,
-      4,           source.column_stride};
+  const Matrix parts = real_parts_of(source);
   const unsigned width = std::min<unsigned>(threads, 32 * blocks_for(parts.rows, 32 * run));
   launch(stream,
          splitting == Splitting::halves ? split_columns<__half, 3, side>

@@ -1,4 +1,4 @@
-// Operands for faster products of cuBLAS's.
+// Faster products from rewritten operands.
 #pragma once
 
 #include "kernels/kernels.hpp"
@@ -21,6 +21,14 @@ constexpr float scale_of(Splitting splitting) {
 void split_left(const Stream& stream, Splitting splitting, Matrix a, float scale, uint16_t* terms,
                 int64_t leading);
 void split_right(const Stream& stream, Splitting splitting, Matrix b, uint16_t* terms);
+
+// A single-precision matrix's real and imaginary parts, as rows of their own.
+inline Matrix real_parts_of(Matrix a) {
+  return {a.data, Type::float32, a.rows * size_of(a.type) / 4, a.columns, 4, a.column_stride};
+}
+
+// c -= a b in Splitting::halves, in one kernel. a's entries are below `largest`, a power of two.
+void subtract_split_update(const Stream& stream, Matrix a, float largest, Matrix b, Matrix c);
 
 // Three real matrices, one after another, for a complex128 product in three real ones.
 struct Planes {

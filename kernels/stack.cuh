@@ -9,7 +9,7 @@ namespace towline::kernels {
 
 template <class T>
 struct Stacked {
-  explicit Stacked(const Stack& stack)
+  constexpr explicit Stacked(const Stack& stack)
       : data(stack.first.data),
         stride(stack.stride),
         row_stride(stack.first.row_stride),

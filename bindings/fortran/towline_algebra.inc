@@ -1,7 +1,7 @@
 ! As towline_typed.inc, for products, inverses and triangular factors.
 private
 public :: tow_solve_triangular, tow_matmul, tow_inv, tow_det, tow_slogdet, tow_lu_factor, &
-  tow_cholesky, tow_export, tow_import
+  tow_lu_solve, tow_cholesky, tow_export, tow_import
 
 interface tow_solve_triangular
   module procedure solve_triangular_vector, solve_triangular_matrix, &
@@ -22,6 +22,9 @@ end interface tow_slogdet
 interface tow_lu_factor
   module procedure lu_factor_matrix, lu_factor_stack
 end interface tow_lu_factor
+interface tow_lu_solve
+  module procedure lu_solve_vector, lu_solve_matrix, lu_solve_stack_vector, lu_solve_stack
+end interface tow_lu_solve
 interface tow_cholesky
   module procedure cholesky_matrix, cholesky_stack
 end interface tow_cholesky
@@ -249,6 +252,56 @@ subroutine lu_factor_stack(a, factors, pivots, stat, errmsg, context, device, ch
   call tow_lu_factor(view(a), view(factors), view(pivots), stat, errmsg, context, device, check, &
     stream, progress, status)
 end subroutine lu_factor_stack
+
+subroutine lu_solve_vector(factors, pivots, b, x, stat, errmsg, context, device, check, &
+    stream, progress, trans)
+  target :: factors(:, :), b(:), x(:)
+  intent(in) :: factors, b
+  intent(inout) :: x
+  integer, target, intent(in) :: pivots(:)
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: trans
+  call tow_lu_solve(view(factors), view(pivots), view(b), view(x), stat, errmsg, context, device, &
+    check, stream, progress, trans=trans)
+end subroutine lu_solve_vector
+
+subroutine lu_solve_matrix(factors, pivots, b, x, stat, errmsg, context, device, check, &
+    stream, progress, trans)
+  target :: factors(:, :), b(:, :), x(:, :)
+  intent(in) :: factors, b
+  intent(inout) :: x
+  integer, target, intent(in) :: pivots(:)
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: trans
+  call tow_lu_solve(view(factors), view(pivots), view(b), view(x), stat, errmsg, context, device, &
+    check, stream, progress, trans=trans)
+end subroutine lu_solve_matrix
+
+subroutine lu_solve_stack_vector(factors, pivots, b, x, stat, errmsg, context, device, check, &
+    stream, progress, status, trans)
+  target :: factors(:, :, :), b(:, :), x(:, :)
+  intent(in) :: factors, b
+  intent(inout) :: x
+  integer, target, intent(in) :: pivots(:, :)
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: trans
+  call tow_lu_solve(view(factors), view(pivots), view(b), view(x), stat, errmsg, context, device, &
+    check, stream, progress, status, trans)
+end subroutine lu_solve_stack_vector
+
+subroutine lu_solve_stack(factors, pivots, b, x, stat, errmsg, context, device, check, &
+    stream, progress, status, trans)
+  target :: factors(:, :, :), b(:, :, :), x(:, :, :)
+  intent(in) :: factors, b
+  intent(inout) :: x
+  integer, target, intent(in) :: pivots(:, :)
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: trans
+  call tow_lu_solve(view(factors), view(pivots), view(b), view(x), stat, errmsg, context, device, &
+    check, stream, progress, status, trans)
+end subroutine lu_solve_stack
 
 subroutine cholesky_matrix(a, factor, stat, errmsg, context, device, check, stream, progress, &
     triangle, keep_other_triangle)

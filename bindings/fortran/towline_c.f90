@@ -302,6 +302,16 @@ module towline_c
       type(c_tow_options), target, intent(in) :: options
     end function c_tow_lu_factor
 
+    integer(c_int32_t) function c_tow_lu_solve(context, transpose, factors, pivots, b, x, options) &
+        bind(c, name="tow_lu_solve")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: transpose
+      type(tow_array), target, intent(in) :: factors, pivots, b, x
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_lu_solve
+
     integer(c_int32_t) function c_tow_cholesky(context, a, factor, options) &
         bind(c, name="tow_cholesky")
       import

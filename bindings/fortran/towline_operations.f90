@@ -4,6 +4,7 @@ module towline_operations
   use towline_core
   implicit none (type, external)
   private
+  public :: tow_lu_solve
   public :: tow_solve_triangular, tow_matmul, tow_inv, tow_det, tow_slogdet, tow_lu_factor, &
     tow_cholesky, tow_qr, tow_qr_reflectors, tow_lstsq, tow_eigh, tow_eigvalsh, tow_eig, &
     tow_eigvals, tow_svd, tow_pinv, tow_cond
@@ -38,6 +39,9 @@ module towline_operations
   interface tow_lu_factor
     module procedure lu_factor_arrays
   end interface tow_lu_factor
+  interface tow_lu_solve
+    module procedure lu_solve_arrays
+  end interface tow_lu_solve
   interface tow_cholesky
     module procedure cholesky_arrays
   end interface tow_cholesky
@@ -196,6 +200,22 @@ contains
     call finish(c_tow_lu_factor(self%context, stack_first(a, matrices), &
       stack_first(factors, matrices), stack_first(pivots, vectors), self%options), stat, errmsg)
   end subroutine lu_factor_arrays
+
+  subroutine lu_solve_arrays(factors, pivots, b, x, stat, errmsg, context, device, check, stream, &
+      progress, status, trans)
+    type(tow_array), target, intent(in) :: factors, pivots, b, x
+    include "towline_operation.inc"
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    character(len=*), optional, intent(in) :: trans
+    type(request), target :: self
+    integer(c_int32_t) :: op
+    call begin(self, context, device, check, stream, progress, status)
+    call choose(self, "trans", trans, ["N", "T", "C"], op)
+    if (refused(self, "lu_solve", stat, errmsg)) return
+    call finish(c_tow_lu_solve(self%context, op, stack_first(factors, matrices), &
+      stack_first(pivots, vectors), sides(b, b, factors%rank), sides(x, b, factors%rank), &
+      self%options), stat, errmsg)
+  end subroutine lu_solve_arrays
 
   subroutine cholesky_arrays(a, factor, stat, errmsg, context, device, check, stream, progress, &
       status, triangle, keep_other_triangle)

@@ -367,6 +367,13 @@ TOW_API tow_status TOW_CALL tow_lu_factor(tow_context context, const tow_array* 
                                           const tow_array* lu, const tow_array* pivots,
                                           const tow_options* options);
 
+/* Solves op(a) x = b with square factors and pivots as tow_lu_factor gives them, and shapes as in
+ * tow_solve. It judges the factors as tow_factorization_import does, but keeps no copy. */
+TOW_API tow_status TOW_CALL tow_lu_solve(tow_context context, tow_transpose transpose,
+                                         const tow_array* factors, const tow_array* pivots,
+                                         const tow_array* b, const tow_array* x,
+                                         const tow_options* options);
+
 /* a = L L^H from the lower triangle, or U^H U from the upper. A NaN passes through. */
 TOW_API tow_status TOW_CALL tow_cholesky(tow_context context, const tow_array* a,
                                          const tow_array* factor, const tow_options* options);

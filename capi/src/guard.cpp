@@ -65,8 +65,7 @@ tow_report report_of(const Outcome& outcome, tow_status status, double seconds) 
                     outcome.failed_pivot,
                     outcome.residual};
   write_text(outcome.device, report.device, sizeof report.device);
-  const std::string_view lean =
-      outcome.lean && !std::string_view(outcome.method).starts_with("lean ") ? "lean " : "";
+  const std::string_view lean = outcome.lean ? "lean " : "";
   write_text(outcome.method, report.method + lean.copy(report.method, lean.size()),
              sizeof report.method - lean.size());
   write_text(outcome.reason, report.reason, sizeof report.reason);

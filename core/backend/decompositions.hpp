@@ -31,6 +31,15 @@ class Decompositions : Immovable {
   // These three overwrite a, and say whether they converged.
   // It reads the lower half, and leaves the vectors in a.
   virtual bool hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender lend) = 0;
+  // The same for matrices without gaps, with a column of values for each. It says which converged.
+  virtual std::vector<bool> hermitian_eigen_each(Stack a, Matrix values, bool vectors,
+                                                 Lender lend) {
+    std::vector<bool> converged;
+    for (int64_t k = 0; k < a.count; ++k) {
+      converged.push_back(hermitian_eigen(a[k], values.column_range(k, k + 1), vectors, lend));
+    }
+    return converged;
+  }
   // The values are complex. The vectors, unless empty, have a's type and geev's layout.
   virtual bool general_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) = 0;
   // The same without scaling rows against columns first. Only the CPU offers it.

@@ -51,6 +51,8 @@ class Device : Immovable {
                                   int64_t /*count*/) const {
     return 0;
   }
+  // Whether its matrices fit, and gain from Queue::work_on_small.
+  virtual bool takes(const SmallTask& task) const = 0;
 
   // False once a reset, a fork or exit has ended it. Its resources are then abandoned, not freed.
   virtual bool alive() const noexcept = 0;

@@ -7,6 +7,7 @@
 #include "core/backend/code.hpp"
 #include "core/base/listed.hpp"
 #include "core/base/measures.hpp"
+#include "core/base/small_task.hpp"
 
 namespace towline {
 
@@ -179,6 +180,8 @@ class Queue : Immovable {
   // Of order 1 to widest_in_stack. The workspace is what Device::stack_workspace asks for, for one
   // system at least.
   virtual void solve_stack(const Systems& systems, Workspace workspace) = 0;
+  // For a task that Device::takes.
+  virtual void work_on_small(const SmallTask& task) = 0;
   virtual Decompositions& decompositions() = 0;
 
   // ---- Refinement ----

@@ -1,4 +1,4 @@
-// Arithmetic on one host element, real or complex.
+// Arithmetic on one element, real or complex. What is constexpr serves core/small on a GPU too.
 #pragma once
 
 #include <algorithm>
@@ -11,10 +11,19 @@
 namespace towline {
 
 template <class T>
-using Real = decltype(std::abs(T{}));
+constexpr bool is_complex_v = !std::is_arithmetic_v<T>;
 
 template <class T>
-constexpr bool is_complex_v = !std::is_arithmetic_v<T>;
+constexpr auto real_part(T value) {
+  if constexpr (is_complex_v<T>) {
+    return value.real();
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+using Real = decltype(real_part(T{}));
 
 template <class T>
 using Single = std::conditional_t<is_complex_v<T>, std::complex<float>, float>;
@@ -30,14 +39,14 @@ T number_as(std::complex<double> value) {
 }
 
 template <class T>
-T conjugate(T value) {
-  if constexpr (is_complex_v<T>) return std::conj(value);
+constexpr T conjugate(T value) {
+  if constexpr (is_complex_v<T>) value.imag(-value.imag());
   return value;
 }
 
 // Written out, since std::complex's product checks for infinities and is not vectorized.
 template <class T>
-T times(T a, T b) {
+constexpr T times(T a, T b) {
   if constexpr (is_complex_v<T>) {
     return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
   } else {
@@ -47,27 +56,34 @@ T times(T a, T b) {
 
 // |re| + |im|: within a factor of 1.5 of the modulus, at a fraction of its cost.
 template <class T>
-Real<T> magnitude(T value) {
-  if constexpr (is_complex_v<T>) return std::abs(value.real()) + std::abs(value.imag());
-  return std::abs(value);
+constexpr Real<T> magnitude(T value) {
+  if constexpr (is_complex_v<T>) {
+    return std::abs(value.real()) + std::abs(value.imag());
+  } else {
+    return std::abs(value);
+  }
 }
 
 template <class T>
-Real<T> largest_part(T value) {
-  if constexpr (is_complex_v<T>) return std::max(std::abs(value.real()), std::abs(value.imag()));
-  return std::abs(value);
+constexpr Real<T> largest_part(T value) {
+  if constexpr (is_complex_v<T>) {
+    return std::max(std::abs(value.real()), std::abs(value.imag()));
+  } else {
+    return std::abs(value);
+  }
 }
 
 // std::abs, without the cost of hypot where the squares are in range.
 template <class T>
-double modulus(T value) {
+constexpr double modulus(T value) {
   if constexpr (is_complex_v<T>) {
     const double re = value.real();
     const double im = value.imag();
     const double square = re * re + im * im;
     return square > 1e-300 && square < 1e300 ? std::sqrt(square) : std::hypot(re, im);
+  } else {
+    return std::abs(value);
   }
-  return std::abs(value);
 }
 
 template <class T>
@@ -76,7 +92,7 @@ bool is_finite(T value) {
 }
 
 template <class T>
-T times_power_of_two(T value, int exponent) {
+constexpr T times_power_of_two(T value, int exponent) {
   if constexpr (is_complex_v<T>) {
     return {std::ldexp(value.real(), exponent), std::ldexp(value.imag(), exponent)};
   } else {
@@ -85,7 +101,8 @@ T times_power_of_two(T value, int exponent) {
 }
 
 // The e for which value / 2^e lies in [1/2, 1); 0 for zero and for values that are not finite.
-inline int exponent_of(double value) {
+template <class R>
+constexpr int exponent_of(R value) {
   int exponent = 0;
   if (std::isfinite(value)) std::frexp(value, &exponent);
   return exponent;

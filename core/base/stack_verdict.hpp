@@ -32,7 +32,7 @@ constexpr R most_pivot = 1 / least_pivot<R>;
 // The thresholds for every system of one stack.
 template <class R>
 struct Tolerances {
-  Tolerances(Type type, int order) {
+  constexpr Tolerances(Type type, int order) {
     const auto n = static_cast<R>(order);
     // The single-matrix solver's norm sums moduli, which may be this much less than magnitudes.
     const R slack = is_complex(type) ? std::sqrt(R{2}) : 1;
@@ -45,9 +45,9 @@ struct Tolerances {
     most_condition = 1 / (margin * std::numeric_limits<R>::epsilon());
   }
 
-  R most_growth;
-  R least_side;
-  R most_condition;
+  R most_growth = 0;
+  R least_side = 0;
+  R most_condition = 0;
 };
 
 enum class Doubt {

@@ -43,6 +43,20 @@ constexpr double smallest_normal_of(Type type) {
   return is_double(type) ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
 }
 
+// The exponent within which an elimination has room for its growth, and for its last digits.
+constexpr int moderate_exponent(Type type) { return is_double(type) ? 986 : 90; }
+constexpr double most_moderate(Type type) { return is_double(type) ? 0x1p986 : 0x1p90; }
+constexpr double least_moderate(Type type) { return is_double(type) ? 0x1p-986 : 0x1p-90; }
+constexpr bool is_moderate(Type type, double size) {
+  return size >= least_moderate(type) && size <= most_moderate(type);
+}
+
+// The most that rounding makes of a zero singular value, over the largest, where the longer side
+// is `length`. Equal entries round alike, so their errors add up.
+constexpr double rounding_level(Type type, int64_t length) {
+  return epsilon_of(type) * (40 + static_cast<double>(length) / 2);
+}
+
 constexpr const char* name_of(Type type) {
   constexpr std::array names{"float32", "float64", "complex64", "complex128", "int32", "int64"};
   return names.at(static_cast<size_t>(type) - 1);

@@ -59,13 +59,15 @@ int core_of_sides(const Array& a, const Array& b) {
   return b.rank == 1 || b.rank == a.rank - 1 ? 1 : 2;
 }
 
+// Rounding errors stay below this. The length of a tall matrix would cut off true values.
+double default_cutoff(const Array& a) {
+  const int64_t most = is_double(a.type) ? INT64_MAX : 40;
+  return epsilon_of(a.type) *
+         static_cast<double>(std::min(std::max(a.shape[a.rank - 2], a.shape[a.rank - 1]), most));
+}
+
 double read_cutoff(Job& job, const Optional& cutoff, const Array& a) {
-  if (!cutoff) {
-    // Rounding errors stay below this. The length of a tall matrix would cut off true values.
-    const int64_t most = is_double(a.type) ? INT64_MAX : 40;
-    return epsilon_of(a.type) *
-           static_cast<double>(std::min(std::max(a.shape[a.rank - 2], a.shape[a.rank - 1]), most));
-  }
+  if (!cutoff) return default_cutoff(a);
   const double value = fetch_numbers(job, place_of(*cutoff))[0].real();
   if (!(value >= 0)) fail(TOW_ERROR_ARGUMENT, "cutoff is ", value, ", but it must be 0 or more");
   return value;
@@ -73,6 +75,19 @@ double read_cutoff(Job& job, const Optional& cutoff, const Array& a) {
 
 void require_pivot_type(const Array& pivots) {
   require_type(pivots, !is_floating(pivots.type), "int32 or int64");
+}
+
+std::vector<int32_t> load_pivots(Job& job, const Array& pivots) {
+  std::vector<int32_t> rows;
+  for (const std::complex<double> given : fetch_numbers(job, place_of(pivots))) {
+    const auto row = static_cast<int64_t>(std::clamp(given.real(), -0x1p62, 0x1p62));
+    if (row < job.place(0) || row >= job.place(pivots.shape[0])) {
+      fail(TOW_ERROR_ARGUMENT, "pivots holds ", row, " at place ", job.place(std::ssize(rows)),
+           ", but the rows count from ", job.place(0), " to ", job.place(pivots.shape[0] - 1));
+    }
+    rows.push_back(to_int(row - job.place(0)));
+  }
+  return rows;
 }
 
 void store_pivots(Job& job, std::span<const int32_t> rows, int base, Placed pivots) {

@@ -34,9 +34,12 @@ struct Sizes {
 int core_of_sides(const Array& a, const Array& b);
 
 // The size, beside the largest, at and under which a singular value of `a` counts as zero.
+double default_cutoff(const Array& a);
 double read_cutoff(Job& job, const Optional& cutoff, const Array& a);
 
 void require_pivot_type(const Array& pivots);
+// Gives the caller's interchanges from 0, and fails if one names no row.
+std::vector<int32_t> load_pivots(Job& job, const Array& pivots);
 // Writes interchanges that count from `base` as ones that count from the call's index base.
 void store_pivots(Job& job, std::span<const int32_t> rows, int base, Placed pivots);
 // Writes each of the values times `factor`, in the output's type.

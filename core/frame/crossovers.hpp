@@ -27,6 +27,10 @@ class Crossovers {
   bool stack_of_factors(int64_t order, int64_t count) const {
     return beyond(order, 32) && cube(order, order * count) >= 0x1p26;
   }
+  bool stack_of_decompositions(int64_t rows, int64_t columns, int64_t count) const {
+    const auto [least, most] = std::minmax(rows, columns);
+    return beyond(least, 2) && cube(1, least * most * count) >= scaled(1 << 19);
+  }
   bool solve(int64_t order, int64_t columns, int64_t count = 1) const {
     const int64_t more = 3 * std::max<int64_t>(columns - 1, 0);
     const double whole = static_cast<double>(count) * cube(order, order + more + 3);
@@ -54,7 +58,7 @@ class Crossovers {
   bool mixed_precision(Type type, int64_t order, int64_t columns, bool symmetric) const {
     const bool slow = slow_doubles_ && is_double(type);
     const int64_t if_double = slow ? 1024 : is_complex(type) ? 3072 : 6144;
-    const int64_t smallest = is_double(type) ? if_double : is_complex(type) ? 4608 : 12288;
+    const int64_t smallest = is_double(type) ? if_double : is_complex(type) ? 3840 : 12288;
     const int64_t in_a_pair = slow ? 512 : is_complex(type) ? 2400 : 4400;
     const int64_t in_a_block = type == Type::float64 ? 180 : type == Type::float32 ? 400 : 300;
     return (symmetric ? order / 3 * 4 : order) >=

@@ -4,31 +4,22 @@
 
 namespace towline {
 
-void Factorization::Member::use(Job& job, FunctionRef<void(Job&, StoredFactors&)> body) const {
-  if (factors) return factors->at_home(job, [&](Job& own) { body(own, *factors); });
-  fail(failure, "a could not be factored: ",
-       failure == TOW_ERROR_SINGULAR                ? "it is singular"
-       : failure == TOW_ERROR_NOT_POSITIVE_DEFINITE ? "it is not positive definite"
-                                                    : "it or its factors are not finite");
-}
-
 std::shared_ptr<Factorization> Factorization::of(Call& call, Operation& operation,
-                                                 const Array& matrices,
-                                                 FunctionRef<Member(Job&, const Piece&)> make) {
+                                                 const Array& matrices, PackedFactors::Make make) {
   auto made = std::make_shared<Factorization>();
   made->context = call.context;
   made->order = matrices.shape[matrices.rank - 1];
   made->members.resize(operation.shape().count());
-  made->a =
+  made->places =
       with_axes(operation.shape().packed_at(made->members.data()), {made->order, made->order});
-  for (int64_t& stride : made->a.strides) stride *= sizeof(Member) / sizeof(int32_t);
-  made->a.name = "a";
-  made->a.type = matrices.type;
+  for (int64_t& stride : made->places.strides) stride *= sizeof(KeptFactors) / sizeof(int32_t);
+  made->places.name = "a";
+  made->places.type = matrices.type;
 
   // Factors stay on the GPU that holds their matrices, however small those are.
   operation.run(matrices.gpu != on_host || Crossovers().solve(made->order, 1),
                 [&](Job& job, const Piece& at) {
-                  Member& member = made->members[at.index()] = {};
+                  KeptFactors& member = made->members[at.index()] = {};
                   try {
                     member = make(job, at);
                   } catch (const Error& error) {
@@ -36,7 +27,7 @@ std::shared_ptr<Factorization> Factorization::of(Call& call, Operation& operatio
                     throw;
                   }
                 });
-  for (const Member& member : made->members) {
+  for (const KeptFactors& member : made->members) {
     if (!member.factors && !member.compressed) continue;
     if (member.factors && !member.factors->current()->lu.factors.block) made->borrowed = matrices;
     DeviceState* const home = member.factors ? &member.factors->home() : &member.compressed->home();
@@ -49,19 +40,47 @@ std::shared_ptr<Factorization> Factorization::of(Call& call, Operation& operatio
   return made;
 }
 
+std::shared_ptr<Factorization> Factorization::of(Call& call, Operation& operation,
+                                                 const PackedFactors::Given& given,
+                                                 PackedFactors::Make make) {
+  std::unique_ptr<PackedFactors> packed = PackedFactors::of(call, operation, given, make);
+  if (!packed) return of(call, operation, given.matrices, make);
+  auto made = std::make_shared<Factorization>();
+  made->context = call.context;
+  made->order = given.matrices.last(2).shape[0];
+  made->homes = {&packed->home()};
+  made->packed = std::move(packed);
+  return made;
+}
+
+void Factorization::visit(Job& job, const Piece& at,
+                          FunctionRef<void(const KeptFactors&)> body) const {
+  if (packed) return packed->visit(job, at, body);
+  body(*reinterpret_cast<const KeptFactors*>(at[places].data));
+}
+
 Operation Factorization::operation(Call& call) const {
   Operation result(call, method());
-  result.reads(a);
+  result.reads(a());
+  if (packed) packed->declare(result);
   return result;
 }
 
-void Factorization::run(Call& call, Operation& operation, const Routes& routes) const {
+void Factorization::run(Call& call, Operation& operation, Routes routes) const {
   for (const DeviceState* const home : homes) {
     if (home->device().alive()) continue;
     fail(TOW_ERROR_HANDLE, "the factorization on ", home->device().traits().name,
          " ended with a device reset, a fork or exit; factor the matrix again");
   }
   call.outcome.reason = "the factors are there";
+  // A GPU would take small matrices one at a time, far more slowly than the host's cores do.
+  const auto on_cpu = [](Job& job, const Piece& piece) {
+    piece.deliver(job, [](int64_t) { return true; }, [](int64_t, int64_t) {});
+  };
+  const auto no_workspace = [](const Device&) -> int64_t { return 0; };
+  if (packed && !routes.batch && packed->home().gpu() != on_host)
+    routes.batch = Batch{method(), on_cpu, no_workspace,
+                         std::max<int64_t>((64 << 20) / a().last(2).bytes(), 1)};
   operation.run_there(homes, routes);
 }
 

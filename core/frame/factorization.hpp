@@ -1,9 +1,7 @@
 // Factors that are kept for later calls: of a stack of any shape, which is most often one matrix.
 #pragma once
 
-#include "core/compressed/solver.hpp"
-#include "core/frame/operation.hpp"
-#include "core/frame/stored_factors.hpp"
+#include "core/frame/packed_factors.hpp"
 
 namespace towline {
 
@@ -11,27 +9,21 @@ struct Factorization {
   static constexpr const char* kind = "factorization";
   static constexpr uint8_t tag = 0xF1;
 
-  // One matrix's factors of either kind, or else why it has none.
-  struct Member {
-    // For dense factors.
-    void use(Job& job, FunctionRef<void(Job&, StoredFactors&)> body) const;
-    // What stands for a number that it has no factors to give.
-    double instead(double if_singular) const {
-      return failure == TOW_ERROR_SINGULAR ? if_singular : NAN;
-    }
-
-    std::unique_ptr<StoredFactors> factors{};
-    std::unique_ptr<CompressedSolver> compressed{};
-    tow_status failure = TOW_OK;
-  };
-
   // `matrices` holds them or their factors, and the operation knows of all the inputs.
   static std::shared_ptr<Factorization> of(Call& call, Operation& operation, const Array& matrices,
-                                           FunctionRef<Member(Job&, const Piece&)> make);
+                                           PackedFactors::Make make);
+  // The same, in one array where that suits.
+  static std::shared_ptr<Factorization> of(Call& call, Operation& operation,
+                                           const PackedFactors::Given& given,
+                                           PackedFactors::Make make);
 
   const char* method() const { return cholesky ? "cholesky" : "lu"; }
-  const Member& member(const Piece& at) const {
-    return *reinterpret_cast<const Member*>(at[a].data);
+  // For broadcasting: its matrices lie where the members' factors, or their objects, do.
+  const Array& a() const { return packed ? packed->factors() : places; }
+  // For a piece of an operation that `operation` began.
+  void visit(Job& job, const Piece& at, FunctionRef<void(const KeptFactors&)> body) const;
+  void use(Job& job, const Piece& at, FunctionRef<void(Job&, StoredFactors&)> body) const {
+    visit(job, at, [&](const KeptFactors& kept) { kept.use(job, body); });
   }
   // Null if the factors are dense.
   CompressedSolver* compressed() const {
@@ -40,7 +32,7 @@ struct Factorization {
 
   // Starts an operation on the members.
   Operation operation(Call& call) const;
-  void run(Call& call, Operation& operation, const Routes& routes) const;
+  void run(Call& call, Operation& operation, Routes routes) const;
   void require_apart(const Array& output) const;
   // `lack` is what compressed factors do not have, and what to do about it.
   void require_dense(const char* lack) const;
@@ -48,8 +40,9 @@ struct Factorization {
   std::shared_ptr<const Context> context;
   int64_t order = 0;
   std::optional<Half> cholesky;  // the half that was read, if the factors are Cholesky's
-  std::vector<Member> members;
-  Array a;                          // for broadcasting: its matrices lie where the members do
+  std::unique_ptr<PackedFactors> packed;
+  std::vector<KeptFactors> members;  // unless they are packed
+  Array places;
   Array borrowed{.rank = 1};        // the caller's array, if it holds any factors
   std::vector<DeviceState*> homes;  // at least one
   bool takes_tolerance = true;

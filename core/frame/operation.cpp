@@ -71,8 +71,12 @@ void Operation::run(bool gains_from_gpu, const Routes& routes) {
   const std::vector<const Array*> arrays = checked_arrays();
   const bool resident = resident_gpu(arrays) != on_host;
   // A GPU takes small matrices one at a time, and far more slowly than the host's cores do.
-  const bool fetch =
-      resident && !gains_from_gpu && shape_.count() > 1 && !routes.batch && !routes.sharing;
+  const auto takes_small = [&] {
+    return routes.small && call_.device().kind != DeviceRequest::Kind::cpu &&
+           DeviceState::on(resident_gpu(arrays)).device().takes(*routes.small->task);
+  };
+  const bool fetch = resident && !gains_from_gpu && shape_.count() > 1 && !routes.batch &&
+                     !routes.sharing && !takes_small();
   if (fetch && call_.device().kind == DeviceRequest::Kind::automatic) {
     call_.outcome.reason = "the matrices are too small to gain from a GPU";
     return run_on(DeviceState::on(on_host), call_, arrays,
@@ -89,18 +93,16 @@ void Operation::run(bool gains_from_gpu, const Routes& routes) {
 }
 
 void Operation::run_on_copies(Sizes size, const char* method, int64_t most_order, Work each,
-                              Work together) {
+                              Work together, const std::optional<Batch>& small) {
   const int64_t n = size.rows;
   if (n != size.columns || n == 0 || n > most_order || shape_.count() < 2) {
-    return run(size.reach(Crossovers::factors), each);
+    return run(size.reach(Crossovers::factors), {each, {}, small});
   }
   const auto workspace = [&](const Device&) { return operands_[0].given->last(2).bytes(); };
-  // The host reads every pivot, and does that for one piece while the device has another. For the
-  // smallest matrices that is most of the work.
+  // The host reads every pivot, and does that for one piece while the device has another.
   constexpr int64_t most_pivots = 1 << 16;
-  const int lanes = n <= 16 ? 6 : 3;
   run(Crossovers().stack_of_factors(n, shape_.count()),
-      {each, Batch{method, together, workspace, most_pivots / n, lanes}});
+      {each, Batch{method, together, workspace, most_pivots / n}, small});
 }
 
 void Operation::run_there(std::span<DeviceState* const> devices, const Routes& routes) {

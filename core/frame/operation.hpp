@@ -10,7 +10,7 @@ namespace towline {
 // It refers to the arrays, which must outlive it.
 class Operation {
  public:
-  Operation(Call& call, const char* method) : call_(call), method_(method) { operands_.reserve(8); }
+  Operation(Call& call, const char* method) : call_(call), method_(method) { operands_.reserve(5); }
 
   // The last `core` axes are one member's, and those before them broadcast. Inputs come first.
   void reads(const Array& input, int core = 2);
@@ -39,13 +39,18 @@ class Operation {
 
   // Of the stack, as an int32 array without data.
   const Array& shape() const { return shape_; }
+  // The first member's part of an operand. A vector is one column.
+  Matrix member_of(const Array& array) const {
+    return array.last(std::ranges::find(operands_, &array, &Operand::given)->core).matrix();
+  }
   // A lone matrix's fault fails the call at once, and its outputs are then left alone.
   bool is_lone() const { return shape_.rank == 0 && !call_.status; }
 
   void run(bool gains_from_gpu, const Routes& routes);
   void run(bool gains_from_gpu, Work each) { run(gains_from_gpu, Routes{each}); }
   // For a factorization that takes square matrices up to this order `together`, in packed copies.
-  void run_on_copies(Sizes size, const char* method, int64_t most_order, Work each, Work together);
+  void run_on_copies(Sizes size, const char* method, int64_t most_order, Work each, Work together,
+                     const std::optional<Batch>& small);
   // For work whose data are already on these devices.
   void run_there(std::span<DeviceState* const> devices, const Routes& routes);
 

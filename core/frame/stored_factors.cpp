@@ -99,6 +99,21 @@ void StoredFactors::solve_together(Job& job, bool check, Transpose op, const Pie
   }
 }
 
+void KeptFactors::use(Job& job, FunctionRef<void(Job&, StoredFactors&)> body) const {
+  if (factors) return factors->at_home(job, [&](Job& own) { body(own, *factors); });
+  fail(failure, "a could not be factored: ",
+       failure == TOW_ERROR_SINGULAR                ? "it is singular"
+       : failure == TOW_ERROR_NOT_POSITIVE_DEFINITE ? "it is not positive definite"
+                                                    : "it or its factors are not finite");
+}
+
+int64_t KeptFactors::bytes() const {
+  if (compressed) return compressed->current()->bytes();
+  if (!factors) return 0;
+  const auto own = factors->current();
+  return own->lu.factors.view.bytes() + own->original.view.bytes();
+}
+
 void deliver_solution(Job& job, bool check, const System& system, const RightHandSides& sides,
                       const Array& x, FunctionRef<void()> also) {
   if (check) {

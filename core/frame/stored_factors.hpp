@@ -1,6 +1,7 @@
 // One matrix's factors, made once and used for many right-hand sides or later calls.
 #pragma once
 
+#include "core/compressed/solver.hpp"
 #include "core/frame/tolerance.hpp"
 #include "core/frame/walk.hpp"
 
@@ -34,6 +35,21 @@ class StoredFactors {
   DeviceState* home_ = nullptr;
   double rcond_ = 0;
   std::shared_ptr<const Factors> factors_;
+};
+
+// One matrix's factors of either kind, or else why it has none.
+struct KeptFactors {
+  // For dense factors.
+  void use(Job& job, FunctionRef<void(Job&, StoredFactors&)> body) const;
+  // What stands for a number that it has no factors to give.
+  double instead(double if_singular) const {
+    return failure == TOW_ERROR_SINGULAR ? if_singular : NAN;
+  }
+  int64_t bytes() const;
+
+  std::unique_ptr<StoredFactors> factors{};
+  std::unique_ptr<CompressedSolver> compressed{};
+  tow_status failure = TOW_OK;
 };
 
 // Judges the system and the solutions, has `also` judge them, and writes them into x.

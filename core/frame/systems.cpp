@@ -1,28 +1,22 @@
 #include "core/frame/systems.hpp"
 
 #include "core/base/overlap.hpp"
+#include "core/frame/doubts.hpp"
 #include "core/linalg/cholesky.hpp"
 #include "core/transfer/triangles.hpp"
 
 namespace towline {
-namespace {
-
-// The list's places must follow its length. A short one takes a single transfer.
-std::vector<int64_t> fetch_places(Job& job, const PlaceList& list, int64_t count) {
-  constexpr int64_t most_at_first = 255;
-  std::vector<int32_t> words = fetch(job, list.length, 1 + std::min(count, most_at_first));
-  const int32_t length = words[0];
-  if (length > most_at_first) words = fetch(job, list.length, 1 + length);
-  return {words.begin() + 1, words.begin() + 1 + length};
-}
-
-}  // namespace
 
 int64_t declare_systems(Operation& operation, const Array& a, const Array& b, const Array& x) {
-  const int64_t n = Sizes::of_square(a).rows;
+  Sizes::of_square(a);
+  operation.reads(a);
+  return declare_sides(operation, a, b, x);
+}
+
+int64_t declare_sides(Operation& operation, const Array& a, const Array& b, const Array& x) {
+  const int64_t n = a.shape[a.rank - 1];
   const int core = core_of_sides(a, b);
   require_alike(x, a);
-  operation.reads(a);
   operation.reads(b, core);
   const Matrix first = b.last(core).matrix();
   const bool one = operation.shape().rank == 0;
@@ -36,6 +30,39 @@ int64_t declare_systems(Operation& operation, const Array& a, const Array& b, co
   if (one) require_shape(x, b);
   core == 1 ? operation.writes(x, a.type, {n}) : operation.writes(x, a.type, {n, first.columns});
   return first.columns;
+}
+
+void declare_pivots(Operation& operation, const Array& pivots, int64_t order) {
+  require_pivot_type(pivots);
+  require_shape(pivots, with_axes(operation.shape(), {order}));
+  operation.reads(pivots, 1);
+}
+
+// Repeating a small matrix's work costs less than the calls that would share it.
+int64_t worth_sharing(int64_t order, int64_t count) {
+  if (order > Queue::widest_in_stack) return 2;
+  return std::max<int64_t>(order > 32 ? std::min<int64_t>(count, 16) : count, 2);
+}
+
+SmallTask substitution_with(SmallTask::Factors factors, Transpose op) {
+  return {.work = SmallWork::substitution,
+          .factors = factors,
+          .transposed = op != Transpose::none,
+          .conjugated = op == Transpose::conjugate};
+}
+
+Stack whole_matrices(Job& job, const Array& a, const FactorPlan& plan) {
+  if (!plan.symmetry) return within_reach(job, a).stack();
+  const bool mirrored = plan.symmetry == Symmetry::symmetric;
+  return as_lower(pack(job, a, plan.half, mirrored ? UpperHalf::mirrored : UpperHalf::adjoint),
+                  plan.half);
+}
+
+Identity::Identity(Call& call, Type type, int64_t order)
+    : entries_(order * order * size_of(type)),
+      array_(Array::contiguous(entries_.data(), type, 2, std::array{order, order}.data(),
+                               TOW_COLUMN_MAJOR)) {
+  if (order > 0) Job(call, on_host).queue().set_identity(array_.matrix());
 }
 
 FactorPlan plan_of(const Call& call) {
@@ -54,20 +81,15 @@ void BatchedSolver::operator()(Job& job, const Piece& piece) const {
   const FactorPlan plan = plan_of(call);
   const int64_t count = piece.count();
   const int64_t n = a.shape[a.rank - 1];
-  Systems systems{{}, within_reach(job, piece.all(b)).stack(), {}, call.check};
+  Systems systems{whole_matrices(job, piece.all(a), plan),
+                  within_reach(job, piece.all(b)).stack(),
+                  {},
+                  call.check};
   std::vector<double> pivots;
-  if (plan.symmetry) {
-    const Stack whole =
-        pack(job, piece.all(a), plan.half,
-             plan.symmetry == Symmetry::symmetric ? UpperHalf::mirrored : UpperHalf::adjoint);
-    systems.a = as_lower(whole, plan.half);
-    // There is no batched solver for Cholesky factors, so those only show which matrices have none.
-    if (plan.cholesky) {
-      pivots = cholesky_in_place(
-          job, pack(job, Array::of(whole, job.gpu()), Half::lower, UpperHalf::zero));
-    }
-  } else {
-    systems.a = within_reach(job, piece.all(a)).stack();
+  // There is no batched solver for Cholesky factors, so those only show which matrices have none.
+  if (plan.cholesky) {
+    pivots = cholesky_in_place(
+        job, pack(job, Array::of(systems.a, job.gpu()), plan.half, UpperHalf::zero));
   }
   const bool reviewed = call.check && !is_double(a.type) && !job.on_cpu();
   // In these two cases a member's x is written before it is doubted, and it then needs its b.
@@ -75,12 +97,10 @@ void BatchedSolver::operator()(Job& job, const Piece& piece) const {
   systems.x =
       (apart ? room_like(job, piece.all(x), job.gpu()) : within_reach(job, piece.all(x), false))
           .stack();
-  auto* const words = job.allocate<int32_t>(2 + (reviewed ? 2 : 1) * count);
-  systems.doubts = {words + 1, words + 2};
-  if (reviewed) systems.reviews = {words, words + 2 + count};
+  systems.doubts = make_places(job, count);
+  if (reviewed) systems.reviews = make_places(job, count);
   Workspace workspace{nullptr, job.device().stack_workspace(a.type, n, sides, count)};
   if (workspace.bytes > 0) workspace.data = job.allocate(workspace.bytes).get();
-  job.queue().fill(reinterpret_cast<std::byte*>(words), 2 * sizeof(int32_t), 0);
   job.before_writing(Array::of(systems.x, job.gpu()).extent());
   job.queue().solve_stack(systems, workspace);
 

@@ -8,6 +8,29 @@ namespace towline {
 
 // Tells the operation of a x = b, and gives the number of each member's right-hand sides.
 int64_t declare_systems(Operation& operation, const Array& a, const Array& b, const Array& x);
+// The same for an operation that has been told of a, and of whatever else it reads.
+int64_t declare_sides(Operation& operation, const Array& a, const Array& b, const Array& x);
+// Tells an operation that has been told of LU factors of this order of their interchanges.
+void declare_pivots(Operation& operation, const Array& pivots, int64_t order);
+
+// How many of a stack's members must have one matrix in common for Routes::sharing to pay.
+int64_t worth_sharing(int64_t order, int64_t count);
+
+SmallTask substitution_with(SmallTask::Factors factors, Transpose op);
+
+// The matrices that an array of rank 3 stands for, within the job's reach.
+Stack whole_matrices(Job& job, const Array& a, const FactorPlan& plan);
+
+// The right-hand sides whose solutions are an inverse. It is on the host.
+class Identity : Immovable {
+ public:
+  Identity(Call& call, Type type, int64_t order);
+  const Array& array() const { return array_; }
+
+ private:
+  std::vector<std::byte> entries_;
+  Array array_;
+};
 
 // As the call's options have it, in full precision.
 FactorPlan plan_of(const Call& call);

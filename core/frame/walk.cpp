@@ -101,12 +101,22 @@ void Walk::run(Job& job, std::span<DeviceState* const> devices) {
 
   int64_t bytes = 1;
   int64_t moved = 0;
-  for (const Operand& each : operands) {
-    const int64_t own = each.used.last(each.core).bytes();
+  for (size_t k = 0; k < operands.size(); ++k) {
+    const Array& used = operands[k].used;
+    const int64_t own = used.last(operands[k].core).bytes();
     bytes += own;
-    moved += is_within_reach(job, each.used) ? 0 : own;
+    // A small operand that the members share is not worth counting.
+    const bool is_repeated =
+        sweep.tracks[k].strides[0] == 0 && sweep.shape[0] >= 64 && own <= 1 << 20;
+    moved += is_repeated || is_within_reach(job, used) ? 0 : own;
   }
-  const int each_gpu = routes.batch ? routes.batch->lanes : 3;
+  const auto takes_small = [&](const DeviceState* each) {
+    return each->device().takes(*routes.small->task);
+  };
+  const std::optional<Batch>& batch =
+      routes.small && std::ranges::all_of(devices, takes_small) ? routes.small : routes.batch;
+  // One piece goes up while another is worked on and a third comes down.
+  constexpr int each_gpu = 3;
   const int lanes = job.on_cpu() ? job.threads() : each_gpu * static_cast<int>(devices.size());
   // With its workspace, a member takes up to four times its bytes. A large one fills a GPU alone.
   Cut cut{
@@ -117,12 +127,11 @@ void Walk::run(Job& job, std::span<DeviceState* const> devices) {
   if (is_shared(0)) {
     together = &routes.sharing->work;
     cut.most = sweep.shape[0];
-  } else if (routes.batch) {
-    if (const Cut fitting = cut_for(*routes.batch, job, sweep, lanes, bytes, moved);
-        fitting.most > 0) {
-      together = &routes.batch->work;
+  } else if (batch) {
+    if (const Cut fitting = cut_for(*batch, job, sweep, lanes, bytes, moved); fitting.most > 0) {
+      together = &batch->work;
       cut = fitting;
-      job.outcome().method = routes.batch->method;
+      job.outcome().method = batch->method;
     }
   }
 
@@ -175,6 +184,11 @@ Array Piece::operator[](const Array& whole) const {
   if (run_ == nullptr) return part;
   part.data = Track::address(run_->tracks[k].start + first_ * run_->tracks[k].strides[0]);
   return part;
+}
+
+const std::byte* Piece::address(const Array& whole, int64_t member) const {
+  const Track& track = given_run_->tracks[track_of(whole)];
+  return Track::address(track.start + (first_ + member) * track.strides[0]);
 }
 
 Array Piece::all(const Array& whole) const {

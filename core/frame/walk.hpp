@@ -24,10 +24,8 @@ struct Batch {
   Work work;
   // The bytes that it needs for each member, beside a copy of each operand that is out of reach.
   FunctionRef<int64_t(const Device&)> workspace;
-  int64_t most = INT64_MAX;  // members in a piece
-  // The threads for each GPU. Three let one piece go up while another is worked on and a third
-  // comes down.
-  int lanes = 3;
+  int64_t most = INT64_MAX;         // members in a piece
+  const SmallTask* task = nullptr;  // if it is only for a device that takes this
 };
 
 // For members that all have the same matrix of `input`, where there are at least so many.
@@ -41,6 +39,7 @@ struct Sharing {
 struct Routes {
   Work each;  // for one member. It alone says what is wrong with one.
   std::optional<Batch> batch{};
+  std::optional<Batch> small{};
   std::optional<Sharing> sharing{};
 };
 
@@ -62,6 +61,7 @@ class Piece {
       : walk_(&walk),
         operands_(walk.operands),
         run_(run),
+        given_run_(run),
         count_(run != nullptr ? run->shape[0] : 1) {}
 
   int64_t count() const { return count_; }
@@ -75,6 +75,8 @@ class Piece {
   std::optional<Array> operator[](const std::optional<Array>& whole) const {
     return whole ? std::optional((*this)[*whole]) : std::nullopt;
   }
+  // Where a member's part lies in the array itself, which tells one matrix of it from another.
+  const std::byte* address(const Array& whole, int64_t member = 0) const;
   // All the members' parts, as an array of rank 3.
   Array all(const Array& whole) const;
   // The same for vectors or numbers, as the columns of a matrix.
@@ -100,6 +102,7 @@ class Piece {
   Walk* walk_;
   std::span<const Operand> operands_;
   const Sweep* run_;
+  const Sweep* given_run_;  // which `run_` is, unless some operands have been copied
   int64_t first_ = 0;
   int64_t count_;
 };

@@ -131,6 +131,7 @@ void scale_imported(Job& job, Factors& factors) {
   const Numbers pivots = fetch_numbers(job, alone(lu).diagonals());
   const double largest = largest_part(std::ranges::max(pivots, {}, largest_part<Number>));
   if (largest == 0 || is_moderate(lu.type, largest)) return;
+  if (!factors.lu.factors.block) factors.lu.factors = load(job, Placed{lu, job.gpu()});
   const Matrix u = load_whole(job, Placed{lu, job.gpu()}, Half::upper, Symmetry::triangular).view;
   const int exponent = exponent_of(largest_entry(measure(job, u)));
   factors.unit = exponent > 0 ? std::max(exponent - moderate_exponent(lu.type), 0) : exponent;
@@ -164,7 +165,7 @@ std::vector<FactorColumn> Factors::measure_columns(Job& job) const {
 const char* Factors::method() const {
   if (cholesky) return slabs != nullptr ? "slab cholesky" : "cholesky";
   if (symmetric) return "mixed ldl";
-  return slabs != nullptr ? "slab lu" : rough ? "mixed lu" : lu.lean ? "lean lu" : "lu";
+  return slabs != nullptr ? "slab lu" : rough ? "mixed lu" : "lu";
 }
 
 System::Inverse Factors::inverse(Job& job, int64_t most_columns) const {
@@ -211,8 +212,8 @@ bool Factors::multiply_plainly(Job& job, Transpose op, Matrix x, Matrix y) const
 }
 
 // The order of the rows does not matter.
-double Factors::estimated_norm(Job& job) const {
-  return estimate_norm(job, type, order, [&](Transpose op, Matrix x) {
+double Factors::estimated_norm(Job& job, int steps) const {
+  return estimate_norm(job, type, order, steps, [&](Transpose op, Matrix x) {
     const Triangular l{lu.factors.view, Half::lower, op, !cholesky};
     const Triangular u{lu.factors.view, Half::upper, op};
     job.queue().multiply_column(op == Transpose::none ? u : l, x);
@@ -249,12 +250,15 @@ Factors import_factors(Job& job, const Source& given, std::vector<int32_t> inter
                        const FactorPlan& plan) {
   Factors factors(given.view, plan);
   if (given.view.empty()) return factors;
-  factors.lu = plan.cholesky ? Lu{load_whole(job, given, plan.half, Symmetry::hermitian), {}}
-                             : adopt_factors(job, load(job, given), std::move(interchanges));
-  if (plan.check)
-    require_finite(job, "factors", measure(job, factors.lu.factors.view), plan.measured());
+  const bool borrowed = !plan.lasting && given.is_within_reach(job) && given.view.is_column_major();
+  factors.lu = plan.cholesky
+                   ? Lu{load_whole(job, given, plan.half, Symmetry::hermitian), {}}
+                   : adopt_factors(job, borrowed ? StoredMatrix{given.view, {}} : load(job, given),
+                                   std::move(interchanges));
   if (!plan.cholesky) scale_imported(job, factors);
-  factors.norm = plan.check ? factors.estimated_norm(job) : NAN;
+  factors.norm = plan.check ? factors.estimated_norm(job, plan.lasting ? 2 : 1) : NAN;
+  if (std::isinf(factors.norm))
+    require_finite(job, "factors", measure(job, factors.lu.factors.view), plan.measured());
   if (!plan.cholesky) read_pivots(job, factors);
   examine(job, factors, plan.check);
   job.collect();

@@ -36,7 +36,8 @@ struct Factors : System {
                int64_t first);
   std::vector<FactorColumn> measure_columns(Job& job) const;
   // The norm of the matrix that factors in full precision multiply out to, or somewhat less.
-  double estimated_norm(Job& job) const;
+  // It is infinite if they are not finite. Each step reads them twice.
+  double estimated_norm(Job& job, int steps = 2) const;
   // Those of a itself, in LAPACK's layout. Fails if that cannot hold them.
   Matrix unscaled(Job& job) const;
 
@@ -55,7 +56,8 @@ struct Factors : System {
 // not positive definite as the plan has it.
 Factors factor_full(Job& job, const Source& a, const FactorPlan& plan);
 
-// A copy of factors in LAPACK's layout. With no checks, the norm is left as NaN.
+// From factors in LAPACK's layout: a copy, unless they need not last and can be used where they
+// lie. With no checks, the norm is left as NaN.
 Factors import_factors(Job& job, const Source& given, std::vector<int32_t> interchanges,
                        const FactorPlan& plan);
 

@@ -102,14 +102,14 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
     shuffler.emplace(job, a.view.type, m, columns);
   }
 
-  Workspace workspace;
+  Workspace workspace{.refined = refined};
   try {
     if (blocking.workspace_bytes > 0) {
       workspace = {job.allocate(blocking.workspace_bytes).get(), blocking.workspace_bytes, refined};
     }
   } catch (const Error& error) {
-    if (error.status() != TOW_ERROR_OUT_OF_MEMORY || refined) throw;
-    lu.lean = true;
+    if (error.status() != TOW_ERROR_OUT_OF_MEMORY) throw;
+    job.outcome().lean = true;
   }
   if (!PivotedElimination(a.view, pivots, blocking.inner).run(job, blocking, workspace, supply))
     return std::nullopt;

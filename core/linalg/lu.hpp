@@ -14,8 +14,6 @@ struct Lu {
   StoredMatrix factors;
   // On the device: n row numbers that apply P, then n that undo it.
   Block orders;
-  // Whether memory was too short for the products' workspace.
-  bool lean = false;
   std::vector<int32_t> pivots{};  // LAPACK's interchanges, from 0
 
   const int32_t* order(bool undo) const {

@@ -33,12 +33,6 @@ class Reflectors {
   Matrix tau_;
 };
 
-// The most that rounding makes of a zero singular value, over the largest, where the longer side
-// is `length`. Equal entries round alike, so their errors add up.
-inline double rounding_level(Type type, int64_t length) {
-  return epsilon_of(type) * (40 + static_cast<double>(length) / 2);
-}
-
 // a = u diag(s) vh, of a matrix that is no wider than tall and is overwritten.
 struct Singular {
   enum class Vectors { none, reduced, full };

@@ -109,8 +109,8 @@ double estimate_rcond(Job& job, const System& system, Matrix solved, double prob
   return rcond;
 }
 
-double estimate_norm(Job& job, Type type, int64_t order, const System::Inverse& multiply) {
-  constexpr int steps = 2;
+double estimate_norm(Job& job, Type type, int64_t order, int steps,
+                     const System::Inverse& multiply) {
   const Matrix column = job.matrix(type, order, 1).view;
   Numbers z(order);
   for (int64_t i = 0; i < order; ++i) z[i] = probe_entry(i);
@@ -118,7 +118,7 @@ double estimate_norm(Job& job, Type type, int64_t order, const System::Inverse& 
   for (int step = 0; step < steps; ++step) {
     keep_signs(z, 1);
     round_trip(job, multiply, Transpose::conjugate, column, z);
-    keep_peak(z, 1);
+    if (std::isinf(keep_peak(z, 1))) return HUGE_VAL;
     round_trip(job, multiply, Transpose::none, column, z);
     norm = std::max(norm, norm_of(z));
   }

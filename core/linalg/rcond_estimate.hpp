@@ -17,6 +17,7 @@ double estimate_rcond(Job& job, const System& system, Matrix solved, double prob
                       bool thorough);
 
 // The 1-norm, or somewhat less, of the matrix whose op `multiply` applies to a column in place.
-double estimate_norm(Job& job, Type type, int64_t order, const System::Inverse& multiply);
+double estimate_norm(Job& job, Type type, int64_t order, int steps,
+                     const System::Inverse& multiply);
 
 }  // namespace towline

@@ -164,6 +164,11 @@ Scaled Scaled::load_tall(Job& job, const Array& a, Half half, std::optional<Symm
   return symmetry ? load_half(job, a, half, *symmetry) : load(job, a, a.shape[0] < a.shape[1]);
 }
 
+bool has_one_unit(Type type, std::span<const ColumnSize> columns) {
+  return all_finite(columns) &&
+         (is_double(type) || !are_far_apart(columns, largest_entry(columns)));
+}
+
 std::vector<double> scale_each_column(Job& job, Matrix a) {
   std::vector<double> units;
   std::vector<double> reciprocals;

@@ -12,13 +12,6 @@ namespace towline {
 // for rank. The frame then does the work again on copies in double precision.
 struct NeedsDouble : std::exception {};
 
-// The exponent within which an elimination has room for its growth, and for its last digits.
-constexpr int moderate_exponent(Type type) { return is_double(type) ? 986 : 90; }
-constexpr double most_moderate(Type type) { return is_double(type) ? 0x1p986 : 0x1p90; }
-constexpr double least_moderate(Type type) { return is_double(type) ? 0x1p-986 : 0x1p-90; }
-constexpr bool is_moderate(Type type, double size) {
-  return size >= least_moderate(type) && size <= most_moderate(type);
-}
 // Whether an elimination with these pivots may have left the range. `size` is the matrix's, and a
 // pivot below this share of it counts as well.
 bool strains_range(Type type, double size, std::span<const std::complex<double>> pivots,
@@ -58,6 +51,8 @@ struct Scaled {
   bool transposed = false;
 };
 
+// Whether a matrix with these columns is finite, and one such unit serves them all.
+bool has_one_unit(Type type, std::span<const ColumnSize> columns);
 // Divides each column by such a unit of its own. Gives those, or none if all are 1.
 std::vector<double> scale_each_column(Job& job, Matrix a);
 

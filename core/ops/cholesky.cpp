@@ -1,6 +1,6 @@
 #include "core/linalg/cholesky.hpp"
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/equilibration.hpp"
 #include "core/transfer/prefault.hpp"
 #include "core/transfer/triangles.hpp"
@@ -75,7 +75,11 @@ void cholesky(Call& call, const Array& a, const Array& factor) {
              call.other_triangle);
     });
   };
-  operation.run_on_copies(size, "batched cholesky", most_in_batch, each, together);
+  const bool lower = half == Half::lower;
+  const SmallBatch small(operation, "batched cholesky",
+                         {.work = SmallWork::cholesky, .other_half = call.other_triangle},
+                         {{{a, lower}}}, {{{factor, lower}}});
+  operation.run_on_copies(size, "batched cholesky", most_in_batch, each, together, small.batch());
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/orthogonal.hpp"
 #include "core/linalg/scaling.hpp"
 #include "core/linalg/solve.hpp"
@@ -53,7 +53,7 @@ void condition(Call& call, const Array& a, tow_norm norm, const Array& result) {
   operation.refuses_assumptions();
   operation.reads(a);
   operation.writes(result, real_of(a.type), {});
-  operation.run(size.reach(Crossovers::values_alone), [&](Job& job, const Piece& at) {
+  const auto each = [&](Job& job, const Piece& at) {
     double found = 0;
     if (by_svd) {
       const Matrix tall = Scaled::load(job, at[a], size.rows < size.columns).view;
@@ -66,7 +66,12 @@ void condition(Call& call, const Array& a, tow_norm norm, const Array& result) {
     const double most = 1 / epsilon_of(Type::float32) / (by_svd ? 10 : 1);
     if (!is_double(at[a].type) && ratio > most) throw NeedsDouble();
     store(job, {found}, 1, at[result]);
-  });
+  };
+  const bool large = size.reach(Crossovers::values_alone);
+  if (norm != TOW_NORM_2) return operation.run(large, Work(each));
+  const SmallBatch small(operation, "batched svd", {SmallWork::condition},
+                         {{{a, size.rows < size.columns}}}, {result});
+  operation.run(large || small.gains_from_gpu(), {each, {}, small.batch()});
 }
 
 }  // namespace

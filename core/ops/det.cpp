@@ -1,5 +1,5 @@
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/determinant.hpp"
 #include "core/linalg/equilibration.hpp"
 #include "core/linalg/lu.hpp"
@@ -80,7 +80,10 @@ void determine(Call& call, const Array& a, const Array& first, const Optional& l
     std::ranges::transform(found, numbers.begin(), &Determinant::logarithm);
     send_numbers(job, numbers, piece.columns(*logarithms));
   };
+  const SmallBatch small(operation, "batched lu", {SmallWork::lu}, {a},
+                         {{{}, {}, first, logarithms}});
   const auto each = [&](Job& job, const Piece& at) {
+    if (small.serves_alone(job, at)) return;
     write(job, at, std::array{determinant_of(job, call.check, place_of(at[a]))});
   };
   const auto together = [&](Job& job, const Piece& piece) {
@@ -110,7 +113,7 @@ void determine(Call& call, const Array& a, const Array& first, const Optional& l
       write(job, piece.range(begin, end), std::span(found).subspan(begin, end - begin));
     });
   };
-  operation.run_on_copies(size, "batched lu", Queue::widest_in_each, each, together);
+  operation.run_on_copies(size, "batched lu", Queue::widest_in_each, each, together, small.batch());
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/cholesky.hpp"
 #include "core/linalg/orthogonal.hpp"
 #include "core/linalg/scaling.hpp"
+#include "core/transfer/triangles.hpp"
 
 using namespace towline;
 
@@ -20,6 +21,37 @@ Scaled reduce(Job& job, const Scaled& a, const Scaled& b) {
   const Scaled reduced = Scaled::in_place(job, a.view);
   if (!reduced.finite) fail(TOW_ERROR_OVERFLOW, "the eigenvalues overflow: b is nearly singular");
   return {a.view, a.unit / b.unit * reduced.unit};
+}
+
+// By the back end's library, for matrices that are too large for the small route.
+void decompose_together(Job& job, const Piece& piece, Half half, const Array& a,
+                        const Array& values, const Optional& vectors) {
+  const int64_t count = piece.count();
+  const Stack work = pack(job, piece.all(a), half, UpperHalf::adjoint);
+  const int64_t n = work.first.rows;
+  const Matrix members = Matrix::column_major(work.first.data, a.type, n * n, count);
+  if (half == Half::upper) job.queue().conjugate(members);
+  const std::vector<ColumnSize> columns =
+      measure(job, Matrix::column_major(members.data, a.type, n, n * count));
+  std::vector<bool> plain(count);
+  for (int64_t k = 0; k < count; ++k) {
+    plain[k] = has_one_unit(a.type, std::span(columns).subspan(k * n, n));
+    if (!plain[k]) job.queue().fill(work[k].data, work.stride, 0);
+  }
+  const std::vector<double> units = scale_each_column(job, members);
+  const Matrix found = Matrix::column_major(job.allocate(n * count * size_of(values.type)).get(),
+                                            values.type, n, count);
+  const std::vector<bool> converged = job.queue().decompositions().hermitian_eigen_each(
+      work, found, vectors.has_value(), lender_of(job));
+  scale_rows(job, found.transposed(), units);
+  piece.deliver(
+      job, [&](int64_t k) { return !plain[k] || !converged[k]; },
+      [&](int64_t begin, int64_t end) {
+        const Piece part = piece.range(begin, end);
+        transfer(job, {found.column_range(begin, end), job.gpu()}, part.columns(values));
+        if (vectors)
+          unpack(job, work.range(begin, end), part.all(*vectors), Half::lower, UpperHalf::copied);
+      });
 }
 
 void eigh(Call& call, const Array& a, const Optional& b, const Array& values,
@@ -40,7 +72,7 @@ void eigh(Call& call, const Array& a, const Optional& b, const Array& values,
 
   const Half half = call.half(Half::lower);
   const auto crossover = vectors ? Crossovers::vectors : Crossovers::values_alone;
-  operation.run(size.reach(crossover), [&](Job& job, const Piece& at) {
+  const auto each = [&](Job& job, const Piece& at) {
     if (n == 0) return;
     Scaled work = Scaled::load_half(job, at[a], half, Symmetry::hermitian);
     const Scaled metric = b ? Scaled::load_half(job, at[*b], half, Symmetry::hermitian) : Scaled{};
@@ -57,7 +89,21 @@ void eigh(Call& call, const Array& a, const Optional& b, const Array& values,
     }
     if (vectors) store(job, work.view, at[*vectors]);
     store(job, fetch_reals(job, found), work.unit, at[values]);
-  });
+  };
+  if (b) return operation.run(size.reach(crossover), Work(each));
+  const SmallBatch small(
+      operation, "batched eigh",
+      {.work = SmallWork::eigen, .upper = half == Half::upper, .other_half = UpperHalf::adjoint},
+      {a}, {values, vectors});
+  Routes routes{each, {}, small.batch()};
+  const auto together = [&](Job& job, const Piece& piece) {
+    decompose_together(job, piece, half, a, values, vectors);
+  };
+  // What cuSOLVER asks for is not documented, and has been less than this.
+  const auto workspace = [&](const Device&) { return 5 * a.last(2).bytes() + (1 << 20); };
+  if (n > 32 && n <= Queue::widest_in_stack && operation.shape().count() >= 4)
+    routes.batch = Batch{"batched eigh", together, workspace};
+  operation.run(size.reach(crossover) || small.gains_from_gpu(), routes);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "capi/src/boundary.hpp"
 #include "core/compressed/saved.hpp"
 #include "core/frame/factorization.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/frame/systems.hpp"
 #include "core/linalg/determinant.hpp"
 #include "core/transfer/triangles.hpp"
@@ -9,8 +10,6 @@
 using namespace towline;
 
 namespace {
-
-using Member = Factorization::Member;
 
 uintptr_t keep(const std::shared_ptr<Factorization>& made, const FactorPlan& plan) {
   if (plan.cholesky) made->cholesky = plan.half;
@@ -27,8 +26,8 @@ uintptr_t factor(Call& call, const Array& a) {
   // Borrowed factors outlive the call, so the gaps of a strided matrix must not be in question.
   const bool expendable =
       a.last(2).extent().bytes() == a.last(2).bytes() && operation.may_overwrite_a();
-  const auto made = Factorization::of(call, operation, a, [&](Job& job, const Piece& at) {
-    return Member{
+  const auto made = Factorization::of(call, operation, {a, plan}, [&](Job& job, const Piece& at) {
+    return KeptFactors{
         std::make_unique<StoredFactors>(job, Source{place_of(at[a]), {}, expendable}, plan)};
   });
   made->takes_tolerance = false;
@@ -43,7 +42,7 @@ uintptr_t factor(Call& call, const OperatorArgument& a) {
   Operation operation(call, plan.cholesky ? "cholesky" : "lu");
   operation.reads(a.array());
   const auto made = Factorization::of(call, operation, a.array(), [&](Job& job, const Piece&) {
-    Member member;
+    KeptFactors member;
     const auto compressed = [&](Job& own, const CompressionPlan& how, bool has_other_way) {
       const Matrix no_columns = Matrix::column_major(nullptr, a->type, a->rows, 0);
       member.compressed =
@@ -66,39 +65,26 @@ void require_no_pivots(const Optional& pivots) {
   if (pivots) fail(TOW_ERROR_ARGUMENT, "pivots must be null, since a Cholesky factor has none");
 }
 
-// Gives the caller's interchanges from 0, and fails if one names no row.
-std::vector<int32_t> load_pivots(Job& job, const Array& pivots) {
-  std::vector<int32_t> rows;
-  for (const std::complex<double> given : fetch_numbers(job, place_of(pivots))) {
-    const auto row = static_cast<int64_t>(std::clamp(given.real(), -0x1p62, 0x1p62));
-    if (row < job.place(0) || row >= job.place(pivots.shape[0])) {
-      fail(TOW_ERROR_ARGUMENT, "pivots holds ", row, " at place ", job.place(std::ssize(rows)),
-           ", but the rows count from ", job.place(0), " to ", job.place(pivots.shape[0] - 1));
-    }
-    rows.push_back(to_int(row - job.place(0)));
-  }
-  return rows;
-}
-
 // From factors in LAPACK's layout. Without pivots they are a Cholesky factor.
 uintptr_t import_from(Call& call, const Array& factors, const Optional& pivots) {
   const int64_t n = Sizes::of_square(factors).rows;
   FactorPlan plan{{}, call.half(Half::upper), !pivots, call.check};
+  plan.lasting = true;
   if (!pivots) plan.symmetry = Symmetry::hermitian;
   Operation operation(call, pivots ? "lu" : "cholesky");
   operation.reads(factors);
   if (pivots) {
-    require_pivot_type(*pivots);
-    require_shape(*pivots, with_axes(operation.shape(), {n}));
+    declare_pivots(operation, *pivots, n);
     if (call.assume_a == TOW_ASSUME_POSITIVE_DEFINITE) require_no_pivots(pivots);
-    operation.reads(*pivots, 1);
   }
   const auto make = [&](Job& job, const Piece& at) {
     auto rows = pivots ? load_pivots(job, at[*pivots]) : std::vector<int32_t>{};
-    return Member{std::make_unique<StoredFactors>(
+    return KeptFactors{std::make_unique<StoredFactors>(
         job, import_factors(job, place_of(at[factors]), std::move(rows), plan), call.check)};
   };
-  return keep(Factorization::of(call, operation, factors, make), plan);
+  return keep(
+      Factorization::of(call, operation, {factors, plan, true, pivots ? &*pivots : nullptr}, make),
+      plan);
 }
 
 uintptr_t load(Call& call, std::span<const std::byte> saved) {
@@ -108,9 +94,9 @@ uintptr_t load(Call& call, std::span<const std::byte> saved) {
   Operation operation(call, "compressed lu");
   operation.reads(a);
   const auto made = Factorization::of(call, operation, a, [&](Job& job, const Piece&) {
-    return Member{.compressed = load_compressed(job, saved)};
+    return KeptFactors{.compressed = load_compressed(job, saved)};
   });
-  made->a.type = made->compressed()->current()->type;
+  made->places.type = made->compressed()->current()->type;
   return keep(made, {});
 }
 
@@ -129,28 +115,29 @@ int64_t save(Call& call, const Factorization& made, std::byte* data, int64_t cap
 }
 
 tow_factorization_info describe(const Factorization& made) {
-  tow_factorization_info info{.size = 0,
-                              .method = TOW_METHOD_DENSE,
-                              .dtype = static_cast<tow_dtype>(made.a.type),
-                              .reserved = 0,
-                              .order = made.order,
-                              .bytes = 0};
-  for (const Member& member : made.members) {
-    if (member.compressed) {
-      info.method = TOW_METHOD_COMPRESSED;
-      info.bytes += member.compressed->current()->bytes();
-    } else if (member.factors) {
-      const auto factors = member.factors->current();
-      info.bytes += factors->lu.factors.view.bytes() + factors->original.view.bytes();
-    }
-  }
+  tow_factorization_info info{
+      .size = 0,
+      .method = made.compressed() != nullptr ? TOW_METHOD_COMPRESSED : TOW_METHOD_DENSE,
+      .dtype = static_cast<tow_dtype>(made.a().type),
+      .reserved = 0,
+      .order = made.order,
+      .bytes = made.packed ? made.packed->bytes() : 0};
+  for (const KeptFactors& member : made.members) info.bytes += member.bytes();
   return info;
+}
+
+// The way to solve with packed factors, if they are.
+std::optional<SmallBatch> substitution(const Factorization& made, const Operation& operation,
+                                       Transpose op, const Array& b, const Array& x) {
+  if (!made.packed) return std::nullopt;
+  return SmallBatch(operation, made.packed->method(), made.packed->substitution(op),
+                    {made.a(), b, made.packed->pivots()}, {x});
 }
 
 void solve(Call& call, const Factorization& made, Transpose op, const Array& b, const Array& x) {
   made.require_apart(x);
-  Operation operation(call, made.method());
-  declare_systems(operation, made.a, b, x);
+  Operation operation = made.operation(call);
+  declare_sides(operation, made.a(), b, x);
   if (!made.takes_tolerance) refuse_tolerance(call);
   if (CompressedSolver* const solver = made.compressed()) {
     return made.run(call, operation, {[&](Job& job, const Piece& at) {
@@ -162,7 +149,7 @@ void solve(Call& call, const Factorization& made, Transpose op, const Array& b, 
   DenseResidual residual = made.residual;
   if (call.tolerance > 0) residual.tolerance = call.tolerance;
   const auto each = [&](Job& job, const Piece& at) {
-    made.member(at).use(job, [&](Job& own, StoredFactors& factors) {
+    made.use(job, at, [&](Job& own, StoredFactors& factors) {
       factors.solve(own, call.check, op, at[b], at[x], residual);
     });
   };
@@ -171,10 +158,13 @@ void solve(Call& call, const Factorization& made, Transpose op, const Array& b, 
       factors.solve_together(own, call.check, op, piece, b, x);
       own.outcome().warning = TOW_OK;  // each member has had its own
     };
-    piece.attempt(job, [&] { made.member(piece).use(job, solve_all); });
+    piece.attempt(job, [&] { made.use(job, piece, solve_all); });
   };
   if (residual.tolerance > 0) return made.run(call, operation, {each});
-  made.run(call, operation, {each, {}, Sharing{made.a, 2, together}});
+  const std::optional<SmallBatch> small = substitution(made, operation, op, b, x);
+  const int64_t least = small ? worth_sharing(made.order, operation.shape().count()) : 2;
+  made.run(call, operation,
+           {each, {}, small ? small->batch() : std::nullopt, Sharing{made.a(), least, together}});
 }
 
 void estimate_rcond(Call& call, const Factorization& made, const Array& rcond) {
@@ -193,11 +183,12 @@ void estimate_rcond(Call& call, const Factorization& made, const Array& rcond) {
     while (!probe.solve(*factors, Transpose::none, true)) factors = stored.in_full_precision(job);
   };
   made.run(call, operation, {[&](Job& job, const Piece& at) {
-             const Member& member = made.member(at);
-             if (member.factors) member.use(job, estimate);
-             if (member.compressed) member.compressed->estimate_rcond(job);
-             store(job, {member.failure == TOW_OK ? job.outcome().rcond : member.instead(0)}, 1,
-                   at[rcond]);
+             made.visit(job, at, [&](const KeptFactors& member) {
+               if (member.factors) member.use(job, estimate);
+               if (member.compressed) member.compressed->estimate_rcond(job);
+               store(job, {member.failure == TOW_OK ? job.outcome().rcond : member.instead(0)}, 1,
+                     at[rcond]);
+             });
            }});
 }
 
@@ -206,34 +197,40 @@ void slogdet(Call& call, const Factorization& made, const Array& sign, const Arr
       "are those of a matrix nearby, so they have no exact determinant; use the dense method");
   call.status.reset();  // no member fails
   Operation operation = made.operation(call);
-  operation.writes(sign, made.a.type, {});
+  operation.writes(sign, made.a().type, {});
   require_real(logabsdet);
   operation.writes(logabsdet, logabsdet.type, {});
-  made.run(call, operation, {[&](Job& job, const Piece& at) {
-             const Member& member = made.member(at);
-             std::optional<Determinant> found;
-             if (member.factors) {
-               member.use(job, [&](Job& own, StoredFactors& stored) {
-                 const auto full =
-                     stored.in_full_precision(own);  // a determinant cannot be refined
-                 found.emplace(full->type, full->pivots, full->lu.pivots, 0, full->exponents);
-               });
-             }
-             send_numbers(job, {found ? found->sign() : member.instead(0)}, place_of(at[sign]));
-             store(job, {found ? found->logarithm() : member.instead(-HUGE_VAL)}, 1, at[logabsdet]);
-           }});
+  made.run(
+      call, operation, {[&](Job& job, const Piece& at) {
+        made.visit(job, at, [&](const KeptFactors& member) {
+          std::optional<Determinant> found;
+          if (member.factors) {
+            member.use(job, [&](Job& own, StoredFactors& stored) {
+              const auto full = stored.in_full_precision(own);  // a determinant cannot be refined
+              found.emplace(full->type, full->pivots, full->lu.pivots, 0, full->exponents);
+            });
+          }
+          send_numbers(job, {found ? found->sign() : member.instead(0)}, place_of(at[sign]));
+          store(job, {found ? found->logarithm() : member.instead(-HUGE_VAL)}, 1, at[logabsdet]);
+        });
+      }});
 }
 
 void invert(Call& call, const Factorization& made, const Array& inverse) {
   made.require_dense("give no inverse, which is dense; solve for the columns of it that you need");
   Operation operation = made.operation(call);
-  operation.writes(inverse, made.a.type, {made.order, made.order});
+  const Identity identity(call, made.a().type, made.packed ? made.order : 0);
+  if (made.packed) operation.reads(identity.array());
+  operation.writes(inverse, made.a().type, {made.order, made.order});
   made.require_apart(inverse);
-  made.run(call, operation, {[&](Job& job, const Piece& at) {
-             made.member(at).use(job, [&](Job& own, StoredFactors& stored) {
-               deliver_inverse(own, call.check, *stored.in_full_precision(own), at[inverse]);
-             });
-           }});
+  const auto each = [&](Job& job, const Piece& at) {
+    made.use(job, at, [&](Job& own, StoredFactors& stored) {
+      deliver_inverse(own, call.check, *stored.in_full_precision(own), at[inverse]);
+    });
+  };
+  const std::optional<SmallBatch> small =
+      substitution(made, operation, Transpose::none, identity.array(), inverse);
+  made.run(call, operation, {each, {}, small ? small->batch() : std::nullopt});
 }
 
 // In LAPACK's layout.
@@ -241,7 +238,7 @@ void export_to(Call& call, const Factorization& made, const Array& factors,
                const Optional& pivots) {
   made.require_dense("have no LAPACK layout; tow_factorization_save stores them");
   Operation operation = made.operation(call);
-  operation.writes(factors, made.a.type, {made.order, made.order});
+  operation.writes(factors, made.a().type, {made.order, made.order});
   made.require_apart(factors);
   if (made.cholesky) {
     require_no_pivots(pivots);
@@ -252,18 +249,48 @@ void export_to(Call& call, const Factorization& made, const Array& factors,
     operation.writes(*pivots, pivots->type, {made.order});
     made.require_apart(*pivots);
   }
-  made.run(call, operation, {[&](Job& job, const Piece& at) {
-             made.member(at).use(job, [&](Job& own, StoredFactors& stored) {
-               const auto full = stored.in_full_precision(own);
-               const Matrix held = full->unscaled(own);
-               if (const std::optional<Half> half = made.cholesky) {
-                 return store_lower(own, as_lower(held, *half),
-                                    as_lower(place_of(at[factors]), *half), call.other_triangle);
-               }
-               store_pivots(own, full->lu.pivots, 0, place_of(at[*pivots]));
-               store(own, held, at[factors]);
-             });
-           }});
+  const auto each = [&](Job& job, const Piece& at) {
+    made.use(job, at, [&](Job& own, StoredFactors& stored) {
+      const auto full = stored.in_full_precision(own);
+      const Matrix held = full->unscaled(own);
+      if (const std::optional<Half> half = made.cholesky) {
+        return store_lower(own, as_lower(held, *half), as_lower(place_of(at[factors]), *half),
+                           call.other_triangle);
+      }
+      store_pivots(own, full->lu.pivots, 0, place_of(at[*pivots]));
+      store(own, held, at[factors]);
+    });
+  };
+  const auto together = [&](Job& job, const Piece& piece) {
+    piece.deliver_listed(
+        job, made.packed->members_with_objects(piece), [&](int64_t begin, int64_t end) {
+          const Piece part = piece.range(begin, end);
+          if (const std::optional<Half> half = made.cholesky) {
+            return unpack(job, as_lower(part.all(made.a()).stack(), *half), part.all(factors),
+                          *half, call.other_triangle);
+          }
+          const Array lu = part.all(made.a());
+          if (lu.last(2).matrix().runs_down_columns() ==
+              factors.last(2).matrix().runs_down_columns()) {
+            transfer(job, lu, part.all(factors));
+          } else {
+            unpack(job, lu.stack(), part.all(factors), Half::lower, UpperHalf::copied);
+          }
+          const Placed kept = part.columns(*made.packed->pivots());
+          if (pivots->type == Type::int32 && call.index_base == 0) {
+            transfer(job, kept, part.columns(*pivots));
+            return;
+          }
+          std::vector<int32_t> rows(made.order * part.count());
+          transfer(job, kept,
+                   {Matrix::column_major(rows.data(), Type::int32, made.order, part.count())});
+          store_pivots(job, rows, 0, part.columns(*pivots));
+        });
+  };
+  const auto no_workspace = [](const Device&) -> int64_t { return 0; };
+  Routes routes{each};
+  if (made.packed) routes.batch = Batch{"copy", together, no_workspace};
+  made.run(call, operation, routes);
 }
 
 // Each use runs in the context that made the factorization.

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/orthogonal.hpp"
 #include "core/linalg/scaling.hpp"
 
@@ -121,10 +121,16 @@ void lstsq(Call& call, const Array& a, const Array& b, const Optional& cutoff,
   operation.writes(results.s, real, {size.least()});
 
   const auto crossover = results.s ? Crossovers::values_alone : Crossovers::vectors;
-  operation.run(size.reach(crossover), [&](Job& job, const Piece& at) {
+  const bool wide = size.rows < size.columns;
+  const SmallBatch small(
+      operation, "batched svd",
+      {.work = SmallWork::least_squares, .transposed = wide, .cutoff = default_cutoff(a)},
+      {{{a, wide}, cutoff, b}}, {results.x, results.residuals, results.rank, results.s});
+  const auto each = [&](Job& job, const Piece& at) {
     solve_one(job, at[a], at[b], read_cutoff(job, at[cutoff], a),
               {at[results.x], at[results.residuals], at[results.rank], at[results.s]});
-  });
+  };
+  operation.run(size.reach(crossover) || small.gains_from_gpu(), {each, {}, small.batch()});
 }
 
 }  // namespace

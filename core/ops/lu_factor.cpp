@@ -1,6 +1,6 @@
 #include "capi/src/boundary.hpp"
 #include "core/base/scalar.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/equilibration.hpp"
 #include "core/linalg/lu.hpp"
 #include "core/transfer/prefault.hpp"
@@ -68,7 +68,9 @@ void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots)
       unpack(job, made.lu.range(begin, end), part.all(lu), Half::lower, UpperHalf::copied);
     });
   };
-  operation.run_on_copies(size, "batched lu", Queue::widest_in_each, each, together);
+  const SmallBatch small(operation, "batched lu",
+                         {.work = SmallWork::lu, .index_base = call.index_base}, {a}, {lu, pivots});
+  operation.run_on_copies(size, "batched lu", Queue::widest_in_each, each, together, small.batch());
 }
 
 }  // namespace

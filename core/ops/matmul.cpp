@@ -122,11 +122,14 @@ void multiply(Call& call, const Array& a, const Array& b, const Array& c, const 
   if (terms.beta != 0.0) call.exposed_inputs.push_back(c.extent());
 
   const bool idle = c.count() == 0 || (terms.alpha == 0.0 && terms.beta == 1.0);
-  const auto each = [&](Job& job, const Piece& at) {
-    if (!idle) multiply_in_tiles(job, place_of(at[a]), place_of(at[b]), place_of(at[c]), terms);
-  };
   const auto together = [&](Job& job, const Piece& piece) {
     if (!idle) multiply_batch(job, piece.all(a), piece.all(b), piece.all(c), terms);
+  };
+  // Planning its tiles would take longer than the product.
+  const bool is_tiny = a.count() + b.count() + c.count() <= 1024;
+  const auto each = [&](Job& job, const Piece& at) {
+    if (is_tiny && job.on_cpu()) return together(job, at);
+    if (!idle) multiply_in_tiles(job, place_of(at[a]), place_of(at[b]), place_of(at[c]), terms);
   };
   constexpr int64_t largest_batch = 32 << 20;  // that must be copied
   const int64_t bytes = a.last(2).bytes() + b.last(2).bytes() + c.last(2).bytes() + 1;

@@ -1,5 +1,5 @@
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/orthogonal.hpp"
 #include "core/linalg/scaling.hpp"
 
@@ -13,7 +13,7 @@ void pinv(Call& call, const Array& a, const Optional& cutoff, const Array& inver
   operation.reads(a);
   operation.reads_real(cutoff);
   operation.writes(inverse, a.type, {size.columns, size.rows});
-  operation.run(size.reach(Crossovers::vectors), [&](Job& job, const Piece& at) {
+  const auto each = [&](Job& job, const Piece& at) {
     const double smallest = read_cutoff(job, at[cutoff], a);
     const Scaled tall = Scaled::load_tall(job, at[a], call.half(Half::lower), call.symmetry());
     const Singular parts = Singular::of(job, tall.view, Singular::Vectors::reduced);
@@ -24,7 +24,14 @@ void pinv(Call& call, const Array& a, const Optional& cutoff, const Array& inver
                                      Transpose::conjugate);
     scale(job, result, 1 / tall.unit);
     store(job, tall.transposed ? result.transposed() : result, at[inverse]);
-  });
+  };
+  const bool wide = size.rows < size.columns;
+  SmallTask task = reading_as_asked(call, SmallWork::pseudo_inverse);
+  task.cutoff = default_cutoff(a);
+  const SmallBatch small(operation, "batched svd", task, {{{a, wide}, cutoff}},
+                         {{{inverse, wide}}});
+  operation.run(size.reach(Crossovers::vectors) || small.gains_from_gpu(),
+                {each, {}, small.batch()});
 }
 
 }  // namespace

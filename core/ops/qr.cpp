@@ -1,5 +1,5 @@
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/orthogonal.hpp"
 #include "core/linalg/scaling.hpp"
 
@@ -16,7 +16,7 @@ void qr(Call& call, const Array& a, const Optional& q, const Array& r) {
   operation.reads(a);
   operation.writes(r, a.type, {inner, size.columns});
   operation.writes(q, a.type, {size.rows, inner});
-  operation.run(size.reach(Crossovers::vectors), [&](Job& job, const Piece& at) {
+  const auto each = [&](Job& job, const Piece& at) {
     // q takes the reflectors' place.
     const Matrix work = job.matrix(a.type, size.rows, std::max(size.columns, q ? inner : 0)).view;
     const Matrix copy = work.column_range(0, size.columns);
@@ -35,7 +35,10 @@ void qr(Call& call, const Array& a, const Optional& q, const Array& r) {
       store(job, basis, at[*q]);
     }
     store(job, triangle, at[r]);
-  });
+  };
+  const SmallBatch small(operation, "batched qr", {SmallWork::qr}, {a}, {q, r});
+  operation.run(size.reach(Crossovers::vectors) || small.gains_from_gpu(),
+                {each, {}, small.batch()});
 }
 
 void qr_reflectors(Call& call, const Array& a, const Array& reflectors, const Array& tau) {
@@ -45,7 +48,7 @@ void qr_reflectors(Call& call, const Array& a, const Array& reflectors, const Ar
   operation.reads(a);
   operation.writes(reflectors, a.type, {size.rows, size.columns});
   operation.writes(tau, a.type, {size.least()});
-  operation.run(size.reach(Crossovers::vectors), [&](Job& job, const Piece& at) {
+  const auto each = [&](Job& job, const Piece& at) {
     const Matrix work = load(job, place_of(at[a])).view;
     const std::vector<double> units = scale_each_column(job, work);
     const Reflectors made(job, work);
@@ -54,7 +57,11 @@ void qr_reflectors(Call& call, const Array& a, const Array& reflectors, const Ar
     }
     store(job, work, at[reflectors]);
     store(job, made.tau(), at[tau]);
-  });
+  };
+  const SmallBatch small(operation, "batched qr", {SmallWork::qr}, {a},
+                         {{{}, {}, reflectors, tau}});
+  operation.run(size.reach(Crossovers::vectors) || small.gains_from_gpu(),
+                {each, {}, small.batch()});
 }
 
 }  // namespace

@@ -49,9 +49,7 @@ void solve(Call& call, const Array& a, const Array& b, const Array& x) {
     });
   };
   const bool small = n <= Queue::widest_in_stack;
-  // Repeating a small factorization costs less than the calls that would share it.
-  const int64_t worth_sharing = !small ? 2 : n > 32 ? std::min<int64_t>(count, 16) : count;
-  Routes routes{each, {}, Sharing{a, std::max<int64_t>(worth_sharing, 2), factor_once}};
+  Routes routes{each, {}, {}, Sharing{a, worth_sharing(n, count), factor_once}};
   if (small && n > 0 && operation.shape().rank > 0) routes.batch = solver.batch();
   operation.run(Crossovers().solve(n, solver.sides, count), routes);
 }

@@ -1,4 +1,5 @@
 #include "capi/src/boundary.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/frame/systems.hpp"
 #include "core/linalg/equilibration.hpp"
 #include "core/linalg/solve.hpp"
@@ -88,9 +89,14 @@ void solve_triangular(Call& call, Transpose transpose, const Array& a, const Arr
                       const Array& x) {
   Operation operation(call, "substitution");
   const int64_t sides = declare_systems(operation, a, b, x);
-  operation.run(
-      Crossovers().substitution(a.shape[a.rank - 1], sides),
-      [&](Job& job, const Piece& at) { solve_one(job, call, transpose, at[a], at[b], at[x]); });
+  SmallTask task = substitution_with(SmallTask::Factors::triangle, transpose);
+  task.upper = call.half(Half::upper) == Half::upper;
+  task.unit_diagonal = call.unit_diagonal;
+  const SmallBatch small(operation, "batched substitution", task, {a, b}, {x});
+  const auto each = [&](Job& job, const Piece& at) {
+    solve_one(job, call, transpose, at[a], at[b], at[x]);
+  };
+  operation.run(Crossovers().substitution(a.shape[a.rank - 1], sides), {each, {}, small.batch()});
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "capi/src/boundary.hpp"
-#include "core/frame/operation.hpp"
+#include "core/frame/small_batch.hpp"
 #include "core/linalg/orthogonal.hpp"
 #include "core/linalg/scaling.hpp"
 
@@ -21,13 +21,17 @@ void svd(Call& call, const Array& a, const Optional& u, const Array& s, const Op
   using enum Singular::Vectors;
   const auto wanted = (size.rows < size.columns ? full_vh : full_u) ? full : reduced;
   const auto crossover = u || vh ? Crossovers::vectors : Crossovers::values_alone;
-  operation.run(size.reach(crossover), [&](Job& job, const Piece& at) {
+  const auto each = [&](Job& job, const Piece& at) {
     const Scaled tall = Scaled::load_tall(job, at[a], call.half(Half::lower), call.symmetry());
     const Singular parts = Singular::of(job, tall.view, u || vh ? wanted : none);
     if (u) store(job, tall.transposed ? parts.vh.transposed() : parts.u, at[*u]);
     store(job, parts.s, tall.unit, at[s]);
     if (vh) store(job, tall.transposed ? parts.u.transposed() : parts.vh, at[*vh]);
-  });
+  };
+  const bool wide = size.rows < size.columns;
+  const SmallBatch small(operation, "batched svd", reading_as_asked(call, SmallWork::singular),
+                         {{{a, wide}}}, {{s, {wide ? vh : u, wide}, {wide ? u : vh, wide}}});
+  operation.run(size.reach(crossover) || small.gains_from_gpu(), {each, {}, small.batch()});
 }
 
 }  // namespace

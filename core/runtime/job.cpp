@@ -24,7 +24,8 @@ Queue& Job::queue(QueueSet::Role role) {
   finished_ = false;
   if (!queue)
     queue = device().make_queue(role == QueueSet::bulk ? Priority::bulk : Priority::urgent);
-  queue->lend({threads(), [this](double part) { task_.progress.report(0.9 * part); }});
+  if (used_[role] == nullptr)
+    queue->lend({threads(), [this](double part) { task_.progress.report(0.9 * part); }});
   return *(used_[role] = queue.get());
 }
 

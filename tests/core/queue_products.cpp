@@ -89,6 +89,11 @@ TEST_ON_GPU("an update in halves takes many tiles, and a small workspace", "[que
   check_update_in_halves(2051, 1301, 250, GENERATE(1, 16) * kMiB);
 }
 
+TEST_ON_GPU("an update in halves needs no workspace", "[queue]") {
+  const Tuned tuned({.portable_products = true});
+  check_update_in_halves(1029, 1101, 251, 0);
+}
+
 // With complex64 columns aligned to 16 bytes, cuBLAS takes a kernel that racecheck cannot run, even
 // in a bare program. So this one lacks the tag that racecheck selects.
 TEST_ON_GPU("an update takes tiles of aligned columns", "") {

@@ -233,6 +233,18 @@ class Queue : public towline::Queue, towline::Decompositions {
     });
   }
 
+  void work_on_small(const towline::SmallTask& task) override {
+    enqueue([=](View on, CpuQueue& cpu) {
+      towline::SmallTask known = task;
+      for (auto* const operands : {&known.in, &known.out}) {
+        for (towline::Stack& each : *operands) each = task.has(each) ? on(each) : each;
+      }
+      known.doubts = {on.array(task.doubts.length, 1),
+                      on.array(task.doubts.places, task.in[0].count)};
+      cpu.work_on_small(known);
+    });
+  }
+
   void multiply(const towline::Product& product) override {
     if (product.c.count == 0 || product.c.first.empty()) return;
     enqueue([=](View on, CpuQueue& cpu) {

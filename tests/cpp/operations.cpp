@@ -45,6 +45,9 @@ void check_inverses() {
   CHECK(near<T>(times(wide(a), wide(tw::inv(a))), identity(5)));
 
   auto [lu, pivots] = tw::lu_factor(a);
+  Dense<T> solved(5, 3);
+  tw::lu_solve(lu, pivots, b, solved);
+  CHECK(near<T>(times(wide(a), wide(solved)), wide(b)));
   Wide swapped = wide(a);
   std::complex<double> det = 1;
   for (int i = 0; i < 5; ++i) {

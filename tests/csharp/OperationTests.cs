@@ -100,6 +100,9 @@ internal static class OperationTests
         Agree<T>(LinAlg.Matmul(a, column), Times(a, column));
 
         var (lu, pivots) = LinAlg.LuFactor(a);
+        var solved = new T[5, 3];
+        LinAlg.LuSolve(lu, pivots, b, solved);
+        Agree<T>(Times(a, solved), b);
         int[] rows = [0, 1, 2, 3, 4];
         Complex det = 1;
         for (int i = 0; i < 5; ++i)

@@ -42,6 +42,9 @@ call tow_solve_triangular(f, b(:4, :), x, trans="C")
 right = f
 call agree([matmul(conjg(transpose(upper(right))), x)], [cmplx(b(:4, :), kind=dp)], eps, &
   name // " solves with a triangle")
+call tow_lu_solve(f, pivots, b(:4, :), x, trans="T")
+call agree([matmul(transpose(square), x)], [cmplx(b(:4, :), kind=dp)], eps, &
+  name // " solves with a pair")
 call tow_factor(a, lu)
 call tow_export(lu, f, pivots)
 call tow_release(lu)

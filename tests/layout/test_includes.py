@@ -15,7 +15,7 @@ SYSTEM = re.compile(r"sys/|linux/|(unistd|dlfcn|link|pthread|sched|fcntl|windows
 
 # What each folder may include besides itself and the C and C++ libraries. The first match counts.
 BASE = ("towline.h", "core/base/")
-BACKEND = (*BASE, "core/formula/", "core/platform/", "core/backend/")
+BACKEND = (*BASE, "core/formula/", "core/small/", "core/platform/", "core/backend/")
 TRANSFER = (*BACKEND, "core/runtime/", "core/transfer/")
 FRAME = (*TRANSFER, "core/linalg/", "core/compressed/", "core/frame/")
 ALLOWED = {
@@ -24,6 +24,7 @@ ALLOWED = {
     "core/base/": BASE,
     "core/platform/": (*BASE, "<system>"),
     "core/formula/": BASE,
+    "core/small/": BASE,
     "core/backend/cpu/": BACKEND,
     "core/backend/cuda/": (*BACKEND, "kernels/", "<cuda>"),
     "core/backend/": BACKEND,
@@ -33,7 +34,7 @@ ALLOWED = {
     "core/compressed/": (*TRANSFER, "core/linalg/"),
     "core/frame/": FRAME,
     "core/ops/": (*FRAME, "capi/src/"),
-    "kernels/": (*BASE, "<cuda>"),
+    "kernels/": (*BASE, "core/small/", "<cuda>"),
     "bindings/": ("towline.h", "<system>"),
     "examples/": ("towline.h", "towline.hpp", "<system>"),
     "tests/core/": ("towline.h", "core/", "kernels/", "tests/support/", "<system>"),

@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, settings
 
 import towline as tw
 
-pytest.register_assert_rewrite("accuracy", "formulas", "matrices", "problems")
+pytest.register_assert_rewrite("accuracy", "formulas", "hard_matrices", "matrices", "problems")
 
 settings.register_profile(
     "towline",

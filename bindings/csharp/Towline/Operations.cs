@@ -61,6 +61,13 @@ public static partial class LinAlg
         Operands.Pass(options, p => Native.tow_lu_factor(p.Context, in p[0], in p[1], in p[2], in p.Options),
             a, lu, pivots);
 
+    /// <summary>Solves op(a) x = b with factors and pivots as LuFactor gives them.</summary>
+    public static void LuSolve(ArraySpan lu, ArraySpan pivots, ArraySpan b, ArraySpan x,
+        Transpose transpose = Transpose.None, Options? options = null) =>
+        Operands.Pass(options,
+            p => Native.tow_lu_solve(p.Context, (int)transpose, in p[0], in p[1], in p[2], in p[3], in p.Options),
+            lu, pivots, b, x);
+
     /// <summary>a = L L^H from the lower triangle, or U^H U if the options name the upper.</summary>
     public static void Cholesky(ArraySpan a, ArraySpan factor, Options? options = null) =>
         Operands.Pass(options, p => Native.tow_cholesky(p.Context, in p[0], in p[1], in p.Options), a, factor);

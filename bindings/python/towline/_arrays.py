@@ -51,6 +51,18 @@ class DeviceArray:
         self._shared = False
         return self
 
+    @classmethod
+    def _on(
+        cls, gpu: str, shape: tuple[int, ...], dtype: np.dtype[Any], order: str
+    ) -> "DeviceArray":
+        """As `empty`, for arguments that need no checking."""
+        code, memory = _views.CODES[dtype], _native.TOW_MEMORY_DEVICE
+        return cls._owning(
+            _native.tow_allocate(
+                None, code, shape, _ORDERS[order], memory, options("empty", 0, gpu)
+            )
+        )
+
     def _view(self) -> View:
         # Asks the library each time: after a device reset the address may be someone else's.
         described = _native.tow_buffer_view(self._buffer)
@@ -168,10 +180,10 @@ def operand(what: str, array: Any, *, output: bool = False) -> Operand:
     """
     if type(array) is np.ndarray:
         return array
-    if isinstance(array, np.ndarray):
-        return unmasked(what, array)
     if isinstance(array, DeviceArray):
         return array._view()
+    if isinstance(array, np.ndarray):
+        return unmasked(what, array)
     if isinstance(array, View):
         return array
     array = _views.materialize(what, array, output=output)

@@ -79,7 +79,7 @@ def lstsq(
     s = request.output(min(m, n), dtype=request.real) if singular_values else None
     solution = x if columns else rearranged(x, -1, None)
     request.run(_native.tow_lstsq, request.a, sides, cutoff, solution, residuals, rank, s)
-    if not request.stack and (rank != n or m <= n):
+    if not request.stack and (int(rank) != n or m <= n):
         residuals = request.output(0, dtype=request.real)
     return x, residuals, unwrapped(rank), s
 

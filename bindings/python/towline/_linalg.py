@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import device_of, empty, operand
+from ._arrays import DeviceArray, device_of, operand
 from ._errors import LinAlgError, status_of
-from ._operands import as_type, common_type
-from ._options import options
+from ._operands import REAL_TYPES, allocate, as_type, common_type
+from ._options import options, plain_options
 from ._system import Device
 from ._views import Operand, View, stream_of
 
@@ -20,29 +20,37 @@ DeviceChoice: TypeAlias = str | Device | None
 class Request:
     """One call on the matrices in ``a``, and any further arrays, converted to their common type."""
 
+    _gpu: str | None = None
+    _stream = stream_of()
+
     def __init__(
         self, call: str, device: object, a: object, *, square: bool = False, **others: object
     ) -> None:
-        given = {
-            name: operand(f"{call}: {name}", each)
-            for name, each in {"a": a, **others}.items()
-            if each is not None or name == "a"
-        }
-        shape = given["a"].shape
+        self.call, self._device = call, device
+        self.arrays: dict[str, Any] = {"a": a}
+        # A small call takes microseconds, so NumPy's arrays of one fitting type go as they are.
+        dtype = a.dtype if type(a) is np.ndarray and a.dtype in REAL_TYPES else None
+        for name, each in others.items():
+            if each is not None:
+                self.arrays[name] = each
+                dtype = dtype if type(each) is np.ndarray and each.dtype is dtype else None
+        if dtype is None:
+            self.arrays = {k: operand(f"{call}: {k}", v) for k, v in self.arrays.items()}
+        shape = self.arrays["a"].shape
         if len(shape) < 2 or (square and shape[-1] != shape[-2]):
             kind = "a square matrix" if square else "a matrix"
             raise LinAlgError(f"{call}: a has shape {shape}, but must be {kind} or a stack of them")
-        self.call = call
-        self.dtype = common_type(call, **given)
-        self.real: np.dtype[Any] = np.finfo(self.dtype).dtype
-        self.arrays = {name: as_type(each, self.dtype) for name, each in given.items()}
-        self.a = self.arrays["a"]
+        if dtype is None:
+            self._gpu = device_of(*self.arrays.values())
+            self._stream = stream_of(*self.arrays.values())
+            dtype = common_type(call, **self.arrays)
+            self.arrays = {name: as_type(each, dtype) for name, each in self.arrays.items()}
+        self.dtype: np.dtype[Any] = dtype
+        self.real = REAL_TYPES[dtype]
+        self.a: Operand = self.arrays["a"]
         self.stack: tuple[int, ...] = shape[:-2]
         self.rows: int = shape[-2]
         self.columns: int = shape[-1]
-        self._device = device
-        self._gpu = device_of(*given.values())
-        self._stream = stream_of(*given.values())
 
     def broadcast(self, name: str, stack: tuple[int, ...]) -> None:
         """Joins another argument's stack to that of ``a``."""
@@ -58,19 +66,23 @@ class Request:
 
     def output(self, *core: int, dtype: DTypeLike | None = None) -> Any:
         """A new array with this shape for each matrix, on the GPU if an input is there."""
-        shape, dtype = (*self.stack, *core), self.dtype if dtype is None else dtype
-        if self._gpu:
-            return empty(shape, dtype, memory="device", device=self._gpu)
-        return np.empty(shape, dtype)
+        shape, dtype = self.stack + core, self.dtype if dtype is None else dtype
+        return allocate(shape, np.dtype(dtype), self._gpu) if self._gpu else np.empty(shape, dtype)
 
     def run(self, function: Callable[..., None], *arguments: object, **settings: Any) -> None:
         """Calls the library in the default context. ``settings`` are those of `options`."""
-        passed: list[Operand | int | None] = [
-            each if each is None or isinstance(each, int | View) else operand(self.call, each)
-            for each in arguments
-        ]
+        if self._gpu:
+            arguments = tuple(
+                each._layout if type(each) is DeviceArray else each for each in arguments
+            )
         try:
-            function(None, *passed, options(self.call, self._stream, self._device, **settings))
+            is_plain = not (settings or self._gpu) and self._device is None
+            chosen = (
+                plain_options()
+                if is_plain
+                else options(self.call, self._stream, self._device, **settings)
+            )
+            function(None, *arguments, chosen)
         except ValueError as error:
             if status_of(error) != _native.TOW_ERROR_NOT_FINITE:
                 raise
@@ -80,6 +92,8 @@ class Request:
 def rearranged(array: object, *axes: int | None) -> Operand:
     """A view whose last axes are these, counted from the end. None is a new axis of length 1."""
     view = array if isinstance(array, View) else operand("array", array)
+    if axes == (-1, None) and isinstance(view, np.ndarray):
+        return view[..., None]  # which is several times quicker
     kept = len(view.shape) + min((axis for axis in axes if axis is not None), default=0)
     shape = (*view.shape[:kept], *(1 if axis is None else view.shape[axis] for axis in axes))
     strides = (*view.strides[:kept], *(0 if axis is None else view.strides[axis] for axis in axes))

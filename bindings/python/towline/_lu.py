@@ -8,10 +8,11 @@ import numpy as np
 from . import _native
 from ._arrays import device_of, on_host, operand
 from ._errors import LinAlgError, called_as, status_of
-from ._factorization import Factorization, imported
+from ._factorization import Factorization
 from ._factors import Trans, letter_of
 from ._operands import allocate, as_type, common_type
-from ._options import Check, options
+from ._options import TRANSPOSES, Check, options
+from ._stacks import align
 from ._system import Device
 from ._views import Operand, stream_of
 
@@ -111,7 +112,7 @@ def lu_solve(
 ) -> Any:
     """Solves with the factors from `lu_factor` or from SciPy, as `scipy.linalg.lu_solve`.
 
-    A pair of arrays is checked and copied to ``device`` for this one call. The solution is where
+    A pair of arrays is checked anew in each call. The solution is where
     ``b`` is, and ``b`` is never overwritten. Where SciPy would divide by a zero pivot, this raises
     `LinAlgError`.
     """
@@ -126,7 +127,11 @@ def lu_solve(
         held = _exported(held)  # SciPy widens single-precision factors for such a b
     lu, piv = held
     matrix = operand("lu_solve: lu", lu)
-    matrix = as_type(matrix, common_type("lu_solve", lu=matrix, b=sides))
+    dtype = common_type("lu_solve", lu=matrix, b=sides)
     pivots = _as_pivots(operand("lu_solve: piv", piv))
-    with called_as("lu_solve"), imported(matrix, pivots, device, checked=check_finite) as factors:
-        return factors.solve(b, letter, check=check)
+    sides, shape = align(matrix.shape, sides)
+    x = allocate(shape, dtype, device_of(sides))
+    settings = options("lu_solve", stream_of(matrix, pivots, sides), device, None, check)
+    arrays = as_type(matrix, dtype), pivots, as_type(sides, dtype), operand("lu_solve", x)
+    _native.tow_lu_solve(None, TRANSPOSES[letter], *arrays, settings)
+    return x

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,16 @@ from ._arrays import copy_into, device_of, empty, on_host, operand
 from ._linalg import unwrapped
 from ._operands import FLOATING, Result, as_type
 from ._operator import Operator, transposed
-from ._options import TRANSPOSES, Progress, choose, options
+from ._options import TRANSPOSES, Progress, choose, options, plain_options
 from ._system import Device
 from ._views import Operand, stream_of
 
 _Transpose: TypeAlias = Literal["N", "T", "C"]
 _Number: TypeAlias = complex | np.number[Any]
 
+_AS_IT_IS: Final = "N"
+_ONE: Final = 1
+_ZERO: Final = 0
 _EXACT_IN_FLOAT64 = 2**53
 
 
@@ -128,10 +131,10 @@ def matmul(
     /,
     out: object = None,
     *,
-    alpha: _Number = 1,
-    beta: _Number = 0,
-    trans_a: _Transpose = "N",
-    trans_b: _Transpose = "N",
+    alpha: _Number = _ONE,
+    beta: _Number = _ZERO,
+    trans_a: _Transpose = _AS_IT_IS,
+    trans_b: _Transpose = _AS_IT_IS,
     device: str | Device | None = None,
     progress: Progress = None,
 ) -> Any:
@@ -171,18 +174,28 @@ def matmul(
     TypeError
         For an element type that cannot be multiplied, or cast to that of ``out``.
     """
-    on_a = choose("matmul", "trans_a", trans_a, TRANSPOSES)
-    on_b = choose("matmul", "trans_b", trans_b, TRANSPOSES)
     # A small product takes microseconds, so matrices that need nothing go straight to the glue.
-    is_bare = out is None and type(alpha) is type(beta) is int and alpha == 1 and beta == 0
-    if is_bare and type(a) is np.ndarray and type(b) is np.ndarray and not (on_a or on_b):
-        is_alike = a.ndim == b.ndim == 2 and a.dtype == b.dtype
-        if is_alike and a.dtype in FLOATING and a.shape[1] == b.shape[0]:
-            c = np.empty((a.shape[0], b.shape[1]), a.dtype)
-            chosen = options("matmul", 0, device, progress)
-            _native.tow_matmul(None, on_a, on_b, None, a, b, None, c, chosen)
+    is_bare = out is device is progress is None and trans_a is trans_b is _AS_IT_IS
+    if (
+        is_bare
+        and alpha is _ONE
+        and beta is _ZERO
+        and type(a) is np.ndarray
+        and type(b) is np.ndarray
+    ):
+        dtype, first, second = a.dtype, a.shape, b.shape
+        if (
+            len(first) == len(second) == 2
+            and first[1] == second[0]
+            and dtype is b.dtype
+            and dtype in FLOATING
+        ):
+            c = np.empty((first[0], second[1]), dtype)
+            _native.tow_matmul(None, 0, 0, None, a, b, None, c, plain_options())
             return c
 
+    on_a = choose("matmul", "trans_a", trans_a, TRANSPOSES)
+    on_b = choose("matmul", "trans_b", trans_b, TRANSPOSES)
     if isinstance(a, Operator) or isinstance(b, Operator):
         if alpha == 1 and beta == 0:
             return _with_operator(a, b, out, trans_a, trans_b, device, progress)

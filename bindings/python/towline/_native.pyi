@@ -107,6 +107,16 @@ def tow_factorization_import(
 def tow_solve_triangular(
     context: None, transpose: int, a: _Array, b: _Array, x: _Array, options: _Options, /
 ) -> None: ...
+def tow_lu_solve(
+    context: None,
+    transpose: int,
+    factors: _Array,
+    pivots: _Array,
+    b: _Array,
+    x: _Array,
+    options: _Options,
+    /,
+) -> None: ...
 def tow_inv(context: None, a: _Array, inverse: _Array, options: _Options, /) -> None: ...
 def tow_det(context: None, a: _Array, det: _Array, options: _Options, /) -> None: ...
 def tow_slogdet(

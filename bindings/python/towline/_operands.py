@@ -6,14 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import copy_into, device_of, empty, on_host, operand
+from ._arrays import DeviceArray, copy_into, device_of, on_host, operand
 from ._views import Operand
 
-FLOATING = frozenset(np.dtype(letter) for letter in "fdFD")
+REAL_TYPES: dict[object, np.dtype[Any]] = {
+    np.dtype(letter): np.dtype(letter.lower()) for letter in "fdFD"
+}
+FLOATING = frozenset(REAL_TYPES)
 
 
 def common_type(call: str, **operands: Operand) -> np.dtype[Any]:
     """The type that `numpy.linalg` would work in: integers count as float64."""
+    given = {each.dtype for each in operands.values()}
+    if len(given) == 1 and given <= FLOATING:
+        return given.pop()
     common: np.dtype[Any] = np.dtype(np.float32)
     for name, each in operands.items():
         dtype = np.dtype(np.float64) if each.dtype.kind in "biu" else each.dtype
@@ -40,7 +46,7 @@ def allocate(
 ) -> Any:
     """A new array on this GPU, or else NumPy's."""
     if gpu:
-        return empty(shape, dtype, order, memory="device", device=gpu)
+        return DeviceArray._on(gpu, shape, dtype, order)
     return np.empty(shape, dtype, order)
 
 
@@ -51,7 +57,10 @@ class Result:
         self, call: str, out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Operand
     ) -> None:
         if out is None:
-            out = allocate(shape, dtype, device_of(*inputs))
+            self._value = made = allocate(shape, dtype, device_of(*inputs))
+            self.target: Operand = made._layout if type(made) is DeviceArray else made
+            self._out = self.target
+            return
         self._value = out
         self._out = self.target = operand(f"{call}: out", out, output=True)
         if self._out.shape != shape:

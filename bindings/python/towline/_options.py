@@ -105,3 +105,11 @@ def options(
         0.0 if tolerance is None else _tolerance(call, tolerance),
         0 if method == "auto" else choose(call, "method", method, _METHODS),
     )
+
+
+_PLAIN = [(*options("")[:6], is_main, *options("")[7:]) for is_main in (False, True)]
+
+
+def plain_options() -> tuple[Any, ...]:
+    """Those of a call on host arrays with no keyword, in a fraction of the time."""
+    return _PLAIN[get_ident() == main_thread().ident]

@@ -15,7 +15,9 @@ def align(shape: tuple[int, ...], b: Operand) -> tuple[Operand, tuple[int, ...]]
         return b, b.shape
     core = min(len(b.shape), 2)
     try:
-        stack = np.broadcast_shapes(shape[:-2], b.shape[:-core])
+        stack = shape[:-2]
+        if stack != b.shape[:-core]:
+            stack = np.broadcast_shapes(stack, b.shape[:-core])
     except ValueError:
         message = f"solve: the stacks of a, {shape}, and of b, {b.shape}, do not broadcast"
         raise ValueError(message) from None

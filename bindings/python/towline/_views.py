@@ -52,9 +52,13 @@ Operand: TypeAlias = NDArray[Any] | View
 
 def stream_of(*operands: Operand) -> int:
     """The stream that a call on these arrays must wait for."""
-    streams = {each.stream for each in operands if isinstance(each, View)}
-    pending = [stream for stream in streams if stream is not None] or [_LEGACY_STREAM]
-    return pending[0] if len(pending) == 1 else ANY_STREAM
+    found = None
+    for each in operands:
+        if type(each) is View and each.stream is not None:
+            if found not in (None, each.stream):
+                return ANY_STREAM
+            found = each.stream
+    return _LEGACY_STREAM if found is None else found
 
 
 def code_of(what: str, dtype: np.dtype[Any]) -> int:

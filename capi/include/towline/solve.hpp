@@ -89,6 +89,15 @@ auto solve_triangular(const View& a, const B& b, Transpose transpose = Transpose
   return x;
 }
 
+// With factors and pivots as lu_factor gives them.
+inline void lu_solve(const View& lu, const View& pivots, const View& b, const View& x,
+                     Transpose transpose = Transpose::none, const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_lu_solve(options.context, static_cast<tow_transpose>(transpose), &lu.get(),
+                        &pivots.get(), &b.get(), &x.get(), raw);
+  });
+}
+
 // The determinant, as sign * exp(logabsdet).
 template <class T, class Real = double>
 struct Slogdet {

@@ -4,6 +4,7 @@
 
 #include "core/backend/cpu/openblas.hpp"
 #include "core/backend/cpu/queue.hpp"
+#include "core/small/room.hpp"
 
 namespace towline {
 namespace cpu {
@@ -17,6 +18,23 @@ constexpr std::align_val_t alignment{256};
 // One panel: CpuQueue::factor_panel spreads it over the cores with a look-ahead of its own.
 Blocking CpuDevice::blocking(Type /*type*/, int64_t order, bool /*refined*/) const {
   return {.panel = order, .inner = order};
+}
+
+// Beyond these widths LAPACK on each member is faster, as measured on an AMD EPYC with AVX2.
+bool CpuDevice::takes(const SmallTask& task) const {
+  const auto [least, most] = std::minmax({task.rows(), task.columns()});
+  if (small::bytes_for(task) == INT64_MAX || most > Queue::widest_in_each) return false;
+  switch (task.work) {
+    case SmallWork::judged_lu:
+      return false;
+    case SmallWork::cholesky:
+    case SmallWork::lu:
+      return true;
+    case SmallWork::substitution:
+      return least <= 32 || task.in[1].first.columns <= 2;
+    default:
+      return least <= (is_complex(task.in[0].first.type) ? 24 : 32);
+  }
 }
 
 std::byte* CpuDevice::allocate(int64_t bytes) {

@@ -11,6 +11,7 @@ class CpuDevice : public Device {
   using Device::Device;
 
   Blocking blocking(Type type, int64_t order, bool refined) const override;
+  bool takes(const SmallTask& task) const override;
   bool alive() const noexcept override { return true; }
   void enter() override {}
   void leave() noexcept override {}

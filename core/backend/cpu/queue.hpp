@@ -39,6 +39,7 @@ class CpuQueue : public Queue, Decompositions {
   void order_by_leaves(Matrix a, const int32_t* in_leaves, int32_t* orders) override;
   void factor_each(Stack a, int32_t* pivots) override;
   void solve_stack(const Systems& systems, Workspace workspace) override;
+  void work_on_small(const SmallTask& task) override;
   Decompositions& decompositions() override { return *this; }
 
   void narrow(Matrix a, const ColumnSize* sizes, int32_t* row_exponents, bool scale_rows,

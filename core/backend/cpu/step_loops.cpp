@@ -108,14 +108,6 @@ template <class T, class Bits>
 
 }  // namespace
 
-bool has_avx2() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  return false;
-#endif
-}
-
 StepLoop loop_for(const formula::Step& step) {
   if (const StepLoop loop = vector_library_loop(step.op, step.from)) return loop;
   if (const StepLoop loop = step.op == Op::cis ? cis_loop(step.from) : nullptr) return loop;

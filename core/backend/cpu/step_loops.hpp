@@ -1,6 +1,7 @@
 // The loops that carry out one step of a formula on a block of elements.
 #pragma once
 
+#include "core/backend/cpu/wide.hpp"
 #include "core/formula/program.hpp"
 
 namespace towline::cpu {
@@ -31,7 +32,5 @@ StepLoop cis_loop(formula::Sort sort);
 
 // A loop that calls the C library's vector functions, or null where it or the processor lacks them.
 StepLoop vector_library_loop(formula::Op op, formula::Sort sort);
-
-bool has_avx2();
 
 }  // namespace towline::cpu

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/backend/cpu/blas.hpp"
+#include "core/backend/cpu/wide.hpp"
 #include "core/base/scalar.hpp"
 
 namespace towline::blas {
@@ -10,65 +11,66 @@ namespace {
 
 constexpr int longest = 8;  // beyond it, OpenBLAS on one thread is as fast as these loops on many
 
-// A column with its real and imaginary parts apart, padded to a length that the compiler knows.
+// c = alpha a b + beta c for one column, whose height the compiler knows.
 template <class T, int Height>
 struct Column {
-  std::array<Real<T>, Height> re{};
-  std::array<Real<T>, Height> im{};
+  using R = Real<T>;
+  static constexpr int parts = is_complex_v<T> ? 2 : 1;
 
-  void add(const Column& other, T factor) {
-    const Real<T> x = std::real(factor);
-    const Real<T> y = std::imag(factor);
+  void add(const T* column, T factor) {
+    const auto* const from = reinterpret_cast<const R*>(column);
 #pragma omp simd
-    for (int i = 0; i < Height; ++i) {
-      if constexpr (is_complex_v<T>) {
-        re[i] += other.re[i] * x - other.im[i] * y;
-        im[i] += other.re[i] * y + other.im[i] * x;
-      } else {
-        re[i] += other.re[i] * x;
-      }
+    for (int i = 0; i < parts * Height; ++i) {
+      by_real[i] += from[i] * std::real(factor);
+      if constexpr (is_complex_v<T>) by_imaginary[i] += from[i] * factor.imag();
     }
   }
-  T operator[](int64_t i) const {
+  T operator[](size_t i) const {
     if constexpr (is_complex_v<T>) {
-      return {re[i], im[i]};
+      return {by_real[2 * i] - by_imaginary[2 * i + 1], by_real[2 * i + 1] + by_imaginary[2 * i]};
     } else {
-      return re[i];
+      return by_real[i];
     }
   }
+
+  std::array<R, size_t{parts} * Height> by_real{};
+  std::array<R, size_t{parts} * Height> by_imaginary{};
 };
 
+// op(m) without gaps in `room`, or m itself.
 template <class T>
-T entry_of(const Matrix& m, Transpose op, int64_t i, int64_t j) {
-  if (op == Transpose::none) return *m.as<T>(i, j);
-  return op == Transpose::plain ? *m.as<T>(j, i) : conjugate(*m.as<T>(j, i));
+Matrix applied(Matrix m, Transpose op, std::array<T, size_t{longest} * longest>& room) {
+  if (op == Transpose::none) return m;
+  const Matrix result = Matrix::column_major(room.data(), m.type, m.columns, m.rows);
+  for (int64_t j = 0; j < m.columns; ++j) {
+    for (int64_t i = 0; i < m.rows; ++i) {
+      *result.as<T>(j, i) = op == Transpose::plain ? *m.as<T>(i, j) : conjugate(*m.as<T>(i, j));
+    }
+  }
+  return result;
 }
 
-template <class T, int Height>
+template <class T, int Height = 1>
 void multiply_each(const Product& product) {
+  if constexpr (Height < longest) {
+    if (product.c.first.rows > Height) return multiply_each<T, Height + 1>(product);
+  }
   const T alpha = number_as<T>(product.alpha);
   const T beta = number_as<T>(product.beta);
-  const int64_t depth = product.depth();
-  std::array<Column<T, Height>, longest> packed{};
+  const bool plain = alpha == T{1} && beta == T{};
+  std::array<std::array<T, size_t{longest} * longest>, 2> room;
   for (int64_t index = 0; index < product.c.count; ++index) {
-    const Matrix a = product.a[index];
-    const Matrix b = product.b[index];
+    const Matrix a = applied(product.a[index], product.transpose_a, room[0]);
+    const Matrix b = applied(product.b[index], product.transpose_b, room[1]);
     const Matrix c = product.c[index];
-    for (int64_t l = 0; l < depth; ++l) {
-      for (int64_t i = 0; i < c.rows; ++i) {
-        const T entry = entry_of<T>(a, product.transpose_a, i, l);
-        packed[l].re[i] = std::real(entry);
-        if constexpr (is_complex_v<T>) packed[l].im[i] = entry.imag();
-      }
-    }
     for (int64_t j = 0; j < c.columns; ++j) {
       Column<T, Height> sum;
-      for (int64_t l = 0; l < depth; ++l)
-        sum.add(packed[l], entry_of<T>(b, product.transpose_b, l, j));
+      for (int64_t l = 0; l < a.columns; ++l) sum.add(a.as<T>(0, l), b.as<T>(0, j)[l]);
       T* const column = c.as<T>(0, j);
-      for (int64_t i = 0; i < c.rows; ++i) {
-        const T scaled = alpha == T{1} ? sum[i] : alpha * sum[i];
-        column[i] = beta == T{} ? scaled : scaled + beta * column[i];
+      for (int i = 0; plain && i < Height; ++i) column[i] = sum[i];
+      for (int i = 0; !plain && i < Height; ++i) {
+        const T scaled = alpha == T{1} ? sum[i] : times(alpha, sum[i]);
+        column[i] = beta == T{} ? scaled : scaled + times(beta, column[i]);
       }
     }
   }
@@ -79,9 +81,8 @@ void multiply_each(const Product& product) {
 bool multiply_if_tiny(const Product& product) {
   const Matrix& c = product.c.first;
   if (product.c.count < 2 || std::max({c.rows, c.columns, product.depth()}) > longest) return false;
-  dispatch(c.type, [&]<class T>(T) {
-    c.rows <= 4 ? multiply_each<T, 4>(product) : multiply_each<T, longest>(product);
-  });
+  dispatch(c.type,
+           [&]<class T>(T) { cpu::with_widest_vectors([&] { multiply_each<T>(product); }); });
   return true;
 }
 

@@ -17,23 +17,24 @@ class Products;
   each(cusolverDn##name);                   \
   each(cusolverDn##name##_bufferSize)
 
-#define TOWLINE_CUSOLVER_FUNCTIONS(each)  \
-  each(cusolverDnCreate);                 \
-  each(cusolverDnDestroy);                \
-  each(cusolverDnSetStream);              \
-  TOWLINE_WITH_SIZE_QUERY(each, Xgeev);   \
-  TOWLINE_WITH_SIZE_QUERY(each, Xgeqrf);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Xgesvd);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Xgesvdp); \
-  TOWLINE_WITH_SIZE_QUERY(each, Xgetrf);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Xsyevd);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Sorgqr);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Dorgqr);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Cungqr);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Zungqr);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Sormqr);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Dormqr);  \
-  TOWLINE_WITH_SIZE_QUERY(each, Cunmqr);  \
+#define TOWLINE_CUSOLVER_FUNCTIONS(each)       \
+  each(cusolverDnCreate);                      \
+  each(cusolverDnDestroy);                     \
+  each(cusolverDnSetStream);                   \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgeev);        \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgeqrf);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgesvd);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgesvdp);      \
+  TOWLINE_WITH_SIZE_QUERY(each, Xgetrf);       \
+  TOWLINE_WITH_SIZE_QUERY(each, XsyevBatched); \
+  TOWLINE_WITH_SIZE_QUERY(each, Xsyevd);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Sorgqr);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Dorgqr);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Cungqr);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Zungqr);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Sormqr);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Dormqr);       \
+  TOWLINE_WITH_SIZE_QUERY(each, Cunmqr);       \
   TOWLINE_WITH_SIZE_QUERY(each, Zunmqr)
 
 struct Cusolver {

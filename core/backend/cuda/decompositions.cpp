@@ -142,6 +142,36 @@ class SolverDecompositions : public Decompositions {
     return converged;
   }
 
+  std::vector<bool> hermitian_eigen_each(Stack a, Matrix values, bool vectors,
+                                         Lender lend) override {
+    const cudaDataType type = data_type(a.first.type);
+    const int64_t n = a.first.rows;
+    std::vector<int> codes(a.count, 1);
+    const auto bytes = static_cast<int64_t>(std::span(codes).size_bytes());
+    auto* const on_device = reinterpret_cast<int*>(lend(bytes));
+    // It has a code for each matrix, and their number comes last.
+    const auto query = [&](auto... arguments) {
+      return cusolver().cusolverDnXsyevBatched_bufferSize(arguments..., a.count);
+    };
+    const auto syev = [&](auto handle, auto parameters, auto mode, auto half, auto order, auto of_a,
+                          void* data, auto leading, auto of_w, void* w, auto working, void* near,
+                          size_t near_bytes, void* far, size_t far_bytes, int* /*info*/) {
+      return cusolver().cusolverDnXsyevBatched(handle, parameters, mode, half, order, of_a, data,
+                                               leading, of_w, w, working, near, near_bytes, far,
+                                               far_bytes, on_device, a.count);
+    };
+    if (run(lend, query, syev, mode_for(vectors), CUBLAS_FILL_MODE_LOWER, n, type, a.first.data, n,
+            data_type(values.type), values.data, type) != Ending::done) {
+      return std::vector<bool>(a.count);
+    }
+    copy_and_wait(codes.data(), on_device, bytes);
+    const std::vector<ColumnSize> sizes = measure(values, lend);
+    std::vector<bool> sound = vectors ? are_unitary(a, lend) : std::vector(a.count, true);
+    for (int64_t k = 0; k < a.count; ++k)
+      sound[k] = sound[k] && codes[k] == 0 && sizes[k].first_not_finite < 0;
+    return sound;
+  }
+
   bool general_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) override {
     const cudaDataType type = data_type(a.type);
     const Matrix kept = copy_of(a, lend);
@@ -251,22 +281,33 @@ class SolverDecompositions : public Decompositions {
   }
 
   // By one probe. In CUDA 13.0, the eigenvectors of a matrix of ones can be far from orthogonal.
-  bool is_unitary(Matrix q, Lender lend) const {
-    if (q.empty()) return true;
-    const int64_t n = q.columns;
-    const Matrix probe = borrow(lend, q.type, n, 1);
-    const Matrix image = borrow(lend, q.type, q.rows, 1);
-    dispatch(q.type, [&]<class T>(T) {
-      std::vector<T> entries(n);
-      for (int64_t i = 0; i < n; ++i) entries[i] = number_as<T>(std::sin(1 + 1e3 * std::sqrt(i)));
-      copy_and_wait(probe.data, entries.data(), probe.bytes());
+  std::vector<bool> are_unitary(Stack q, Lender lend) const {
+    const Type type = q.first.type;
+    const int64_t n = q.first.columns;
+    const Matrix probes = borrow(lend, type, n, q.count);
+    const Matrix images = borrow(lend, type, q.first.rows, q.count);
+    dispatch(type, [&]<class T>(T) {
+      std::vector<T> entries(n * q.count);
+      for (int64_t i = 0; i < n * q.count; ++i) {
+        entries[i] = i < n ? number_as<T>(std::sin(1 + 1e3 * std::sqrt(i))) : entries[i - n];
+      }
+      copy_and_wait(probes.data, entries.data(), probes.bytes());
     });
-    products_.multiply({alone(q), alone(probe), alone(image)});
+    const auto each = [](Matrix all) {
+      return Stack{all.column_range(0, 1), all.columns, all.column_stride};
+    };
+    products_.multiply({q, each(probes), each(images)});
     products_.multiply(
-        {alone(q), alone(image), alone(probe), Transpose::conjugate, Transpose::none, 1, -1});
-    const ColumnSize error = measure(probe, lend).front();
-    return error.first_not_finite < 0 &&
-           error.largest <= 10 * static_cast<double>(n) * epsilon_of(q.type);
+        {q, each(images), each(probes), Transpose::conjugate, Transpose::none, 1, -1});
+    std::vector<bool> unitary;
+    for (const ColumnSize& error : measure(probes, lend)) {
+      unitary.push_back(error.first_not_finite < 0 &&
+                        error.largest <= 10 * static_cast<double>(n) * epsilon_of(type));
+    }
+    return unitary;
+  }
+  bool is_unitary(Matrix q, Lender lend) const {
+    return q.empty() || are_unitary(alone(q), lend).front();
   }
 
   void copy_and_wait(void* to, const void* from, size_t bytes) const {

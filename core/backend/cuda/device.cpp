@@ -7,7 +7,9 @@
 #include "core/backend/cuda/formulas.hpp"
 #include "core/backend/cuda/stacks.hpp"
 #include "core/backend/cuda/triangles.hpp"
+#include "core/small/room.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/small.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -89,6 +91,12 @@ class Gpu : public Device {
   }
   int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count) const override {
     return cuda::stack_workspace(type, order, sides, count);
+  }
+  bool takes(const SmallTask& task) const override {
+    if (task.work == SmallWork::judged_lu) return kernels::suits_registers(task);
+    // So few of a larger one run at once that its sweeps leave the GPU idle.
+    if (task.work == SmallWork::eigen && task.rows() > 96) return false;
+    return small::bytes_for(task) <= hardware_.shared_bytes;
   }
 
   bool alive() const noexcept override {

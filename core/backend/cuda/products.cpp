@@ -9,6 +9,7 @@
 #include "kernels/cholesky.hpp"
 #include "kernels/hopper/complex_product.hpp"
 #include "kernels/hopper/split_product.hpp"
+#include "kernels/small.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 constexpr int64_t most_in_thin_product = 1 << 30;
 constexpr int64_t least_split_in_halves = 1 << 28;
 constexpr int64_t least_side_for_three_products = 512;
+constexpr int64_t longest_small(Type type) { return is_complex(type) ? 12 : 20; }  // in a stack
 
 constexpr int64_t tile_unit = 128;
 
@@ -63,6 +65,17 @@ void Products::multiply(const Product& product) {
       update(product.a.first, product.b.first, product.c.first, product.workspace)) {
     return;
   }
+  const Matrix& c = product.c.first;
+  if (product.c.count > 1 &&
+      std::max({c.rows, c.columns, product.depth()}) <= longest_small(c.type)) {
+    const auto applied = [](const Stack& a, Transpose op) {
+      return op == Transpose::none ? a : a.transposed();
+    };
+    return kernels::multiply_small(
+        stream_, {applied(product.a, product.transpose_a), applied(product.b, product.transpose_b),
+                  product.c, product.transpose_a == Transpose::conjugate,
+                  product.transpose_b == Transpose::conjugate, product.alpha, product.beta});
+  }
   const auto is_shared = [](const Stack& a) {
     return std::abs(a.stride) < a.first.extent().bytes();
   };
@@ -104,7 +117,12 @@ bool Products::update(Matrix a, Matrix b, Matrix c, Workspace workspace) {
     return true;
   if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats)) {
     const int64_t least = least_split_in_halves * (workspace.refined ? 1 : 4);
-    return products >= least && depth % 8 == 0 && may_split() && subtract_split(a, b, c, workspace);
+    if (products < least) return false;
+    if (depth % 8 == 0 && may_split() && subtract_split(a, b, c, workspace)) return true;
+    // Where cuBLAS's split product can run, it was the faster at every size on an H100.
+    if (!workspace.refined || !hardware_.has_tensor_cores) return false;
+    kernels::subtract_split_update(stream_, a, workspace.largest, b, c);
+    return true;
   }
   return c.type == Type::complex128 && in_three && subtract_in_three(a, b, c, workspace);
 }

@@ -1,0 +1,226 @@
+"""Stacks of small matrices, which go through kernels of their own, against LAPACK."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import towline as tw
+from hard_matrices import assert_like_lapack, each, hard, random, residuals, skew
+from matrices import adjoint, wide
+
+ORDERS = [1, 2, 3, 5, 8, 13, 16, 23, 32, 45, 64]
+SHAPES = [(1, 4), (5, 1), (3, 2), (2, 7), (12, 9), (10, 16), (40, 33), (70, 3)]
+
+
+def assert_batched(device, n):
+    assert tw.last_report().method.startswith("batched") or (device == "cpu" and n > 8)
+
+
+def test_eigh_is_as_accurate_as_lapack(device, dtype):
+    for n in [*ORDERS, 100]:
+        a = hard(dtype, n, n, hermitian=True)
+        half = "LU"[n % 2]
+        given = np.where(
+            np.tri(n, dtype=bool) if half == "L" else np.tri(n, dtype=bool).T, a, np.nan
+        )
+        w, v = tw.eigh(given, half, device=device)
+        assert_batched(device, n)
+        assert (np.diff(w) >= 0).all()
+        assert_like_lapack(
+            lambda w, v, a=a: (residuals(wide(v) * w[:, None] @ adjoint(v), a), skew(v)),
+            (w, v),
+            each(scipy.linalg.eigh, a, driver="evd"),
+            a,
+        )
+        alone = tw.eigvalsh(given, half, device=device)
+        assert (
+            residuals(wide(alone[..., None]), w[..., None]) <= 20 * n * np.finfo(dtype).eps
+        ).all()
+
+
+def test_svd_is_as_accurate_as_lapack(device, dtype):
+    for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES]:
+        a, k, full = hard(dtype, m, n), min(m, n), m % 2 == 0
+
+        def errors(u, s, vh, a=a, k=k):
+            return (
+                residuals(wide(u[..., :k]) * s[:, None] @ vh[:, :k], a),
+                skew(u),
+                skew(adjoint(vh)),
+            )
+
+        found = tw.svd(a, full, device=device)
+        assert (np.diff(found.S) <= 0).all()
+        assert not np.signbit(found.S).any()
+        assert_like_lapack(errors, found, each(scipy.linalg.svd, a, full_matrices=full), a)
+        alone = tw.svd(a, compute_uv=False, device=device)
+        assert (
+            residuals(wide(alone[..., None]), found.S[..., None]) <= 100 * np.finfo(dtype).eps
+        ).all()
+
+
+def test_qr_is_as_accurate_as_lapack(device, dtype):
+    for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES]:
+        a, full = hard(dtype, m, n), m % 2 == 0
+        found = tw.qr(a, "complete" if full else "reduced", device=device)
+        assert_batched(device, min(m, n))
+        assert not np.tril(found.R, -1).any()
+        lapacks = each(scipy.linalg.qr, a, mode="full" if full else "economic")
+        assert_like_lapack(
+            lambda q, r, a=a: (residuals(wide(q) @ r, a), skew(q)), found, lapacks, a
+        )
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_signs_and_order_are_those_of_one_matrix(device, dtype):
+    for m, n in [(2, 2), (3, 3), (4, 4), (9, 9), (7, 4), (3, 6)]:
+        a = random(dtype, 40, m, n)
+        calls = [tw.svd, tw.qr, lambda a, device: tw.qr(a, "raw", device=device)]
+        for call in calls + [tw.eigh] * (m == n):
+            alone = each(lambda one, call=call: tuple(call(one, device="cpu")), a)
+            for ours, theirs in zip(call(a, device=device), alone, strict=True):
+                np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+def test_what_rests_on_the_rank_agrees_with_numpy(device, dtype):
+    near = {"rtol": 0, "atol": 2000 * np.finfo(dtype).eps}
+    for m, n in [(3, 3), (8, 8), *SHAPES[:-2]]:
+        a, b = random(dtype, 9, m, n) / 4 + np.eye(m, n, dtype=dtype) * 3, random(dtype, 9, m, 2)
+        a[4, 0] = a[5, :, 0] = a[6] = 0
+        x, squares, rank, s = tw.lstsq(a, b, 1e-3, device=device)
+        inverse = np.linalg.pinv(wide(a), 1e-3)
+        np.testing.assert_allclose(x, inverse @ b, **near)
+        np.testing.assert_allclose(squares, (abs(b - a @ inverse @ b) ** 2).sum(1), **near)
+        np.testing.assert_allclose(s, np.linalg.svdvals(a), **near)
+        assert np.array_equal(rank, np.linalg.matrix_rank(a, 1e-3))
+        np.testing.assert_allclose(tw.pinv(a, np.full(9, 1e-3), device=device), inverse, **near)
+        np.testing.assert_allclose(tw.cond(a[:4], device=device), np.linalg.cond(a[:4]), **near)
+
+
+def assert_solves(a, x, b):
+    size = abs(wide(a)).sum(-2).max(-1)[..., None] * abs(x).sum(-2)
+    assert (
+        abs(wide(a) @ x - b).sum(-2) <= 30 * a.shape[-1] ** 0.5 * np.finfo(a.dtype).eps * size
+    ).all()
+
+
+def test_factors_are_lapacks_and_solve(device, dtype):
+    for n in [*ORDERS, 131]:
+        count, columns = (37 if n < 30 else 5), [1, 3, 9, 35][n % 4]
+        a, b = random(dtype, count, n, n), random(dtype, count, n, columns)
+        a = a.mT.copy().mT if n % 3 == 0 else a
+        kept = tw.factor(a, device=device)
+        lu, pivots = pair = tuple(tw.lu_factor(a, device=device))
+        assert_solves(a, each(lambda f, p, b: scipy.linalg.lu_solve((f, p), b), lu, pivots, b), b)
+        for trans, op in {"N": a, "T": a.mT, "C": adjoint(a)}.items():
+            assert_solves(op, kept.solve(b, trans), b)
+            assert_solves(op, tw.lu_solve(pair, b, trans, device=device), b)
+        assert_solves(a, kept.inv(), np.eye(n))
+        assert_solves(a, tw.inv(a, device=device), np.eye(n))
+        # cuBLAS, which takes the widest complex ones, chooses other pivots.
+        if np.finfo(dtype).bits == 64 and n <= 64:
+            assert np.array_equal(pivots, each(scipy.linalg.lu_factor, a)[1])
+        assert_solves(a, pickle.loads(pickle.dumps(kept)).solve(b), b)
+        ratio = kept.rcond() * np.linalg.cond(wide(a), 1)
+        assert ((ratio > 0.9) & (ratio < 10)).all()
+        error = 10 * n * np.finfo(dtype).eps * np.linalg.cond(wide(a))
+        sign, logarithm = np.linalg.slogdet(wide(a))
+        for found in (tw.slogdet(a, device=device), kept.slogdet()):
+            assert (abs(found.sign - sign) + abs(found.logabsdet - logarithm) <= error).all()
+        if n < 30:
+            assert (abs(tw.det(a, device=device) / np.linalg.det(wide(a)) - 1) <= error).all()
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_triangles_and_cholesky_factors_read_one_half(device, dtype, lower):
+    for n in [*ORDERS, 131]:
+        a, b = random(dtype, 11, n, n), random(dtype, 11, n, [1, 3, 9, 35][n % 4])
+        a = a + adjoint(a) + 6 * n * np.eye(n, dtype=dtype)
+        half = np.tri(n, dtype=bool) if lower else np.tri(n, dtype=bool).T
+        given = np.where(half, a, np.nan)
+        factor = tw.cholesky(given, upper=not lower, device=device)
+        assert not factor[:, ~half].any()
+        left = wide(factor if lower else adjoint(factor))
+        assert (residuals(left @ adjoint(left), a) <= 4 * n * np.finfo(dtype).eps).all()
+        kept = tw.factor(given, assume_a="pos", lower=lower, device=device)
+        loaded = pickle.loads(pickle.dumps(kept))
+        for trans, op in {"N": np.asarray, "T": np.matrix_transpose, "C": adjoint}.items():
+            assert_solves(op(a), kept.solve(b, trans), b)
+            assert_solves(op(a), loaded.solve(b, trans), b)
+            x = tw.solve_triangular(given, b, trans, lower, device=device)
+            assert_solves(op(a * half), x, b)
+        small = given / np.float32(8 * n)
+        x = tw.solve_triangular(
+            np.where(np.eye(n), np.nan, small), b, 0, lower, True, device=device
+        )
+        assert_solves(np.where(np.eye(n), 1, np.where(half, small, 0)), x, b)
+
+
+@pytest.mark.parametrize("n", [3, 12, 40])
+@pytest.mark.parametrize(
+    "name", ["eigh", "eigvalsh", "svd", "pinv", "cholesky", "qr", "det", "lu_factor"]
+)
+def test_a_faulty_member_is_reported_as_it_is_alone_and_spoils_no_other(device, name, n):
+    def outcome(a):
+        try:
+            found = getattr(tw, name)(a, device=device)
+        except ValueError as error:
+            return type(error), str(error).replace("system 5: ", "")
+        return [np.asarray(part) for part in ([found] if hasattr(found, "dtype") else found)]
+
+    sound = random("float64", 9, n, n)
+    sound = sound @ sound.mT + np.eye(n)
+    for fault in (np.nan, np.inf, -1e6):
+        a = sound.copy()
+        a[5, 1, 1] = fault
+        alone, together = outcome(a[5]), outcome(a)
+        if type(alone) is tuple:
+            assert together == alone
+            continue
+        for one, part, clean in zip(alone, together, outcome(sound), strict=True):
+            assert np.isfinite(one).all() == np.isfinite(part[5]).all()
+            assert np.array_equal(np.delete(part, 5, 0), np.delete(clean, 5, 0))
+
+
+def test_ties_and_zeros_among_the_pivots_are_as_in_lapack(device, dtype):
+    for n in (2, 3, 4, 7, 20):
+        # Rows of the identity with signs, in which nothing is rounded.
+        rng = np.random.default_rng(n)
+        a = np.eye(n, dtype=dtype)[rng.random((300, n)).argsort()] * np.int8(-1)
+        a[:, :, 0] = 1
+        a[::7, :, -1] = 0
+        assert np.array_equal(tw.det(a, device=device), np.round(np.linalg.det(a)))
+        regular = np.delete(a, np.s_[::7], 0)
+        for ours, theirs in zip(
+            tw.lu_factor(regular, device=device), each(scipy.linalg.lu_factor, regular), strict=True
+        ):
+            assert np.array_equal(ours, theirs)
+
+
+def test_kept_factors_take_little_more_than_their_matrices(device):
+    a = random("float64", 20000, 3, 3)
+    a[7] *= 1e300
+    with tw.Context(device=device) as context, tw.factor(a) as kept:
+        assert a.nbytes <= kept.nbytes <= 1.01 * a.nbytes
+        assert context.memory_in_use <= 1.5 * a.nbytes
+        assert_solves(a, kept.solve(a), a)
+
+
+def test_kept_factors_remember_each_members_verdict(device, dtype):
+    a, b = random(dtype, 8, 5, 5), random(dtype, 8, 5, 2)
+    a[1, :, 2] = 0
+    a[3, 4, 4] = np.nan
+    a[4, 0] *= np.finfo(dtype).eps ** 1.5
+    a[6] *= np.finfo(dtype).max ** 0.99 / 64
+    b[7, 0, 0] = np.inf
+    made, solved, direct = np.empty((3, 8), np.int32)
+    kept = tw.factor(a, status=made, device=device)
+    assert made.tolist() == [0, -5, 0, -4, 1, 0, 0, 0]
+    x = kept.solve(b, status=solved)
+    tw.solve(a, b, status=direct, device=device)
+    assert solved.tolist() == direct.tolist()
+    assert np.isnan(x[solved < 0]).all()
+    assert_solves(a[solved == 0], x[solved == 0], b[solved == 0])
+    assert kept.rcond()[1] == kept.slogdet().sign[1] == 0
