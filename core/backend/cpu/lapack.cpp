@@ -1,8 +1,8 @@
-// OpenBLAS's decompositions, on the calling thread.
+// Decompositions: OpenBLAS's on the calling thread, but for large matrices.
 #include <cmath>
 
+#include "core/backend/cpu/large.hpp"
 #include "core/backend/cpu/openblas.hpp"
-#include "core/backend/cpu/queue.hpp"
 #include "core/base/scalar.hpp"
 
 namespace towline::cpu {
@@ -31,6 +31,11 @@ bool with_workspace(Type type, Lender lend, const Body& routine) {
   routine(lend(static_cast<int64_t>(length) * size_of(type)), static_cast<int>(length), &info);
   if (info < 0) fail(TOW_ERROR_INTERNAL, "LAPACK refused its argument ", -info);
   return info == 0;
+}
+
+bool is_large(Matrix a, Matrix tau) {
+  return tau.rows >= Large::least_order / 2 &&
+         a.rows * a.columns >= Large::least_order * Large::least_order;
 }
 
 // `balance` is "B" to permute and scale first, or "P" only to permute.
@@ -65,6 +70,7 @@ bool eigen(const char* balance, Matrix a, Matrix values, Matrix vectors, Lender 
 
 void CpuQueue::factor_qr(Matrix a, Matrix tau, Lender lend) {
   static constinit Routine geqrf("geqrf");
+  if (is_large(a, tau)) return Large(*this, share_, lend).factor_qr(a, tau);
   with_workspace(a.type, lend, [&](void* work, int length, int* info) {
     geqrf(a.type, rows_of(a), columns_of(a), a.data, leading_of(a), tau.data, work, length, info);
   });
@@ -72,6 +78,7 @@ void CpuQueue::factor_qr(Matrix a, Matrix tau, Lender lend) {
 
 void CpuQueue::form_q(Matrix q, Matrix tau, Lender lend) {
   static constinit Routine orgqr("orgqr", "ungqr");
+  if (is_large(q, tau)) return Large(*this, share_, lend).form_q(q, tau);
   with_workspace(q.type, lend, [&](void* work, int length, int* info) {
     orgqr(q.type, rows_of(q), columns_of(q), rows_of(tau), q.data, leading_of(q), tau.data, work,
           length, info);
@@ -80,6 +87,8 @@ void CpuQueue::form_q(Matrix q, Matrix tau, Lender lend) {
 
 void CpuQueue::apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b, Lender lend) {
   static constinit Routine ormqr("ormqr", "unmqr");
+  if (is_large(reflectors, tau))
+    return Large(*this, share_, lend).apply_q(reflectors, tau, adjoint, b);
   const char* const flipped = is_complex(b.type) ? "C" : "T";
   with_workspace(b.type, lend, [&](void* work, int length, int* info) {
     ormqr(b.type, "L", adjoint ? flipped : "N", rows_of(b), columns_of(b), rows_of(tau),
@@ -91,8 +100,9 @@ void CpuQueue::apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b, Le
 bool CpuQueue::hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender lend) {
   static constinit Routine syevd("syevd", "heevd");
   const int64_t n = a.rows;
+  if (n >= Large::least_order)
+    return Large(*this, share_, lend).hermitian_eigen(a, values, vectors);
   const int64_t reals = vectors ? 1 + 6 * n + 2 * n * n : n;
-  require_countable(static_cast<double>(reals));
   const int integers = to_int(3 + 5 * n);
   std::byte* const iwork = lend(integers * size_of(Type::int32));
   std::byte* const rwork = is_complex(a.type) ? lend(reals * size_of(values.type)) : nullptr;
@@ -121,9 +131,9 @@ bool CpuQueue::singular(Matrix a, const SingularFactors& factors, Lender lend) {
   const Matrix& s = factors.s;
   const Matrix& vh = factors.vh;
   const int64_t n = a.columns;
+  if (n >= Large::least_order) return Large(*this, share_, lend).singular(a, factors);
   const char* const job = u.empty() ? "N" : "S";
   const int64_t reals = u.empty() ? 7 * n : n * (5 * n + 7);
-  require_countable(static_cast<double>(reals));
   std::byte* const iwork = lend(8 * n * size_of(Type::int32));
   std::byte* const rwork = is_complex(a.type) ? lend(reals * size_of(s.type)) : nullptr;
   return with_workspace(a.type, lend, [&](void* work, int length, int* info) {

@@ -1,0 +1,84 @@
+"""One large decomposition on the CPU, which the call's threads share."""
+
+import signal
+import threading
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import towline as tw
+from hard_matrices import assert_like_lapack, each, hard, random, residuals, skew
+from matrices import adjoint, wide
+
+
+def some(a, dtype):
+    """Each type takes a share of the hard matrices, and float64 all of them."""
+    return a if dtype == "float64" else a[np.dtype(dtype).num % 3 :: 3]
+
+
+def alone(call, a, **keywords):
+    return each(lambda one: tuple(call(one, device="cpu", **keywords)), a)
+
+
+def test_eigh_is_as_accurate_as_lapack(dtype):
+    a = some(hard(dtype, 259, 259, hermitian=True), dtype)
+
+    def errors(w, v):
+        return residuals(wide(v) * w[:, None] @ adjoint(v), a), skew(v)
+
+    w, v = alone(tw.eigh, a)
+    assert (np.diff(w) >= 0).all()
+    assert_like_lapack(errors, (w, v), each(scipy.linalg.eigh, a, driver="evd"), a)
+    values = each(tw.eigvalsh, a, device="cpu")
+    assert (residuals(wide(values[..., None]), w[..., None]) <= 259 * np.finfo(dtype).eps).all()
+
+
+def test_svd_is_as_accurate_as_lapack(dtype):
+    a = some(hard(dtype, 257, 257), dtype)
+
+    def errors(u, s, vh):
+        return residuals(wide(u) * s[:, None] @ vh, a), skew(u), skew(adjoint(vh))
+
+    u, s, vh = alone(tw.svd, a)
+    assert (np.diff(s) <= 0).all()
+    # On graded values, the gesdd of the OpenBLAS that Towline ships has 8 times SciPy's residual.
+    assert_like_lapack(errors, (u, s, vh), each(scipy.linalg.svd, a), a, times=30)
+    values = each(tw.svd, a, compute_uv=False, device="cpu")
+    assert (residuals(wide(values[..., None]), s[..., None]) <= 257 * np.finfo(dtype).eps).all()
+
+
+def test_halves_of_halves_are_joined():
+    a, bound = random("float64", 830, 830), 830 * np.finfo(float).eps
+    u, s, vh = tw.svd(a, device="cpu")
+    assert abs(u * s @ vh - a).max() <= bound
+    w, v = tw.eigh(a + a.T, device="cpu")
+    assert abs(v * w @ v.T - a - a.T).max() <= 2 * bound
+    assert skew(np.array([u, vh, v])).max() <= bound / 10
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (530, 129), (200, 400)])
+@pytest.mark.parametrize("mode", ["reduced", "complete", "raw"])
+def test_qr_is_lapacks(dtype, shape, mode):
+    a = random(dtype, *shape)
+    for ours, theirs in zip(tw.qr(a, mode, device="cpu"), np.linalg.qr(a, mode), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("call", [tw.eigh, tw.svd, tw.qr])
+def test_the_same_threads_give_the_same_bits(call):
+    a = random("complex128", 400, 400)
+    with tw.Context("cpu", threads=3):
+        assert all(map(np.array_equal, call(a), call(a)))
+
+
+@pytest.mark.parametrize("call", [tw.eigh, tw.svd, tw.qr])
+def test_ctrl_c_stops_it(call):
+    a = random("float64", 3500, 3500)
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt), tw.Context("cpu", threads=2):
+        call(a)
+    timer.join()
+    # Python would raise it after a call that had run to its end, too.
+    assert tw._native.tow_last_error() == f"{call.__name__}: cancelled by the progress callback"
