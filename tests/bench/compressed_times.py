@@ -111,7 +111,9 @@ def timed(run: Callable[[], Any]) -> tuple[Any, float, str]:
 
         def watch() -> None:
             while not done.wait(0.005):
-                peak[0] = max(peak[0], context.memory_in_use + context.memory_kept)
+                # A block that is freed between the two readings would count in both.
+                kept, in_use = context.memory_kept, context.memory_in_use
+                peak[0] = max(peak[0], min(kept, context.memory_kept) + in_use)
 
         watcher = threading.Thread(target=watch)
         watcher.start()

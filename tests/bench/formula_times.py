@@ -56,10 +56,10 @@ def by_numexpr(numexpr: Any, names: Names) -> Any:
     return numexpr.evaluate("where(r > 0, exp(-1j*k*r)/r, 0)", {"r": r, "k": names["k"]})
 
 
-def median_seconds(run: Callable[[], Any]) -> float:
+def median_seconds(run: Callable[[], Any], enough: float = 0.1) -> float:
     """Return the median of 3 to 200 runs. Freeing a result is not timed."""
     times: list[float] = []
-    while len(times) < 3 or (sum(times) < 0.1 and len(times) < 200):
+    while len(times) < 3 or (sum(times) < enough and len(times) < 200):
         start = perf_counter()
         result = run()
         times.append(perf_counter() - start)
