@@ -1,10 +1,9 @@
 // Gives each small matrix a team of threads, and room in shared memory. A block is one warp with
 // several teams in it, or one team.
-#include <cuda_pipeline.h>
-
 #include <cuda/std/complex>
 
 #include "core/small/work.hpp"
+#include "kernels/fetch.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/small.hpp"
 
@@ -20,7 +19,7 @@ struct Threads {
   __device__ bool any(bool flag) const { return __any_sync(all_lanes, flag); }
   template <class T>
   __device__ void fetch(T& to, const T& from) const {
-    __pipeline_memcpy_async(&to, &from, sizeof(T));
+    fetch_cached(to, from);
   }
   __device__ void await() const {
     __pipeline_commit();

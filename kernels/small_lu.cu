@@ -267,7 +267,7 @@ __global__ __launch_bounds__(
   row.deliver();
 }
 
-template <class T, int N = 4>
+template <class T, int N = 2>
 void launch_lu(const Stream& stream, const SmallTask& task) {
   if constexpr (N < widest_in_registers) {
     if (task.rows() > N) return launch_lu<T, 2 * N>(stream, task);

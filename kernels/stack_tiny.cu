@@ -1,6 +1,5 @@
 // Systems so small that one thread holds a whole matrix in its registers.
-#include <cuda_pipeline.h>
-
+#include "kernels/fetch.cuh"
 #include "kernels/stack.cuh"
 
 namespace towline::kernels {
@@ -25,8 +24,7 @@ class Tray {
 
   __device__ void request(const Stacked<T>& from, int left, int columns) const {
     __syncwarp();
-    visit(from, left, columns,
-          [](T* slot, const T* home, int) { __pipeline_memcpy_async(slot, home, sizeof(T)); });
+    visit(from, left, columns, [](T* slot, const T* home, int) { fetch_cached(*slot, *home); });
     __pipeline_commit();
   }
   __device__ void await() const {

@@ -34,9 +34,9 @@ class Decompositions : Immovable {
   // The same for matrices without gaps, with a column of values for each. It says which converged.
   virtual std::vector<bool> hermitian_eigen_each(Stack a, Matrix values, bool vectors,
                                                  Lender lend) {
-    std::vector<bool> converged;
+    std::vector<bool> converged(a.count);
     for (int64_t k = 0; k < a.count; ++k) {
-      converged.push_back(hermitian_eigen(a[k], values.column_range(k, k + 1), vectors, lend));
+      converged[k] = hermitian_eigen(a[k], values.column_range(k, k + 1), vectors, lend);
     }
     return converged;
   }

@@ -13,9 +13,9 @@ struct MemberFactors {
   PlaceList doubts;  // with room for each member twice
 };
 
-// `a` is an array of rank 3, of order at most Queue::widest_in_each. The result is a substitution
+// For an array of rank 3, of order at most Queue::widest_in_each. The result is a substitution
 // with the factors. If its `check` is set, they are not finished or judged until it has run.
-SmallTask factor_members(Job& job, const Array& a, const FactorPlan& plan,
+SmallTask factor_members(Job& job, const Array& matrices, const FactorPlan& plan,
                          const MemberFactors& into);
 
 // The same for factors that are already there.

@@ -7,7 +7,7 @@
 
 namespace towline {
 
-std::unique_ptr<PackedFactors> PackedFactors::of(Call& call, Operation& operation,
+std::unique_ptr<PackedFactors> PackedFactors::of(Call& call, const Operation& operation,
                                                  const Given& given, Make make) {
   const Array& matrices = given.matrices;
   const int64_t n = matrices.shape[matrices.rank - 1];
@@ -16,14 +16,13 @@ std::unique_ptr<PackedFactors> PackedFactors::of(Call& call, Operation& operatio
     return nullptr;
   }
   std::unique_ptr<PackedFactors> made;
-  const Operation declared = operation;
   // Factors stay on the GPU that holds their matrices, however small those are.
   run_on_best_device(call, std::array{&matrices}, false, [&](Job& job) {
     made.reset();
     const int64_t wanted = matrices.bytes() + matrices.bytes() / n;
     if (job.room(wanted) < wanted) return;
-    made = std::make_unique<PackedFactors>(job, declared.shape(), given);
-    Operation own = declared;
+    made = std::make_unique<PackedFactors>(job, operation.shape(), given);
+    Operation own = operation;
     own.writes(made->factors_, matrices.type, {n, n});
     own.writes(made->pivots_, Type::int32, {n});
     own.writes(made->norms_, real_of(matrices.type), {});

@@ -23,8 +23,8 @@ class PackedFactors : Immovable {
 
   // Null unless the stack suits and fits. The operation knows of all the inputs, and `make` is the
   // route for one.
-  static std::unique_ptr<PackedFactors> of(Call& call, Operation& operation, const Given& given,
-                                           Make make);
+  static std::unique_ptr<PackedFactors> of(Call& call, const Operation& operation,
+                                           const Given& given, Make make);
   PackedFactors(Job& job, const Array& shape, const Given& given);
 
   const Array& factors() const { return factors_; }

@@ -20,6 +20,7 @@ class Deflation {
   void before_solve(Matrix single, const std::vector<double>& units, const std::vector<bool>& done);
   // `single` now holds the corrections, in the same units.
   void after_solve(Matrix single);
+  bool has_learnt() const { return !known_.empty(); }
 
  private:
   Deflation(Job& job, Matrix x, const double* scales) : job_(job), x_(x), scales_(scales) {}

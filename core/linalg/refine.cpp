@@ -63,12 +63,16 @@ class Refinement {
 
   bool run() {
     measured_ = measure_residual();
+    bool has_learnt = false;
     for (int64_t step = 0;; ++step) {
       job_.outcome().refinement_steps = step;
       job_.progress().report(0.9);
       correct();
       measure();
-      if (std::ranges::any_of(columns_, &Convergence::stalled)) return false;
+      // The pace is that of two steps, and the first direction to be learnt has had only one.
+      const bool has_just_learnt =
+          deflation_ && deflation_->has_learnt() && !std::exchange(has_learnt, true);
+      if (!has_just_learnt && std::ranges::any_of(columns_, &Convergence::stalled)) return false;
       if (std::ranges::all_of(columns_, &Convergence::reached)) break;
     }
     job_.queue().copy(residual_.x, residual_.b);

@@ -38,7 +38,8 @@ class BidiagonalSweeps {
     if (split(block, least)) return {};
     swept_first_ = first;
     swept_last_ = last_;
-    if ((allowed_ -= block.count) < 0) return {.state = Sweep::failed};
+    allowed_ -= block.count;
+    if (allowed_ < 0) return {.state = Sweep::failed};
     // A shift would cost the smallest values their relative accuracy.
     const bool graded =
         static_cast<R>(n_) * tolerance * least <= std::max(rounding, tolerance / 100) * largest;

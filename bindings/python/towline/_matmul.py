@@ -175,7 +175,9 @@ def matmul(
         For an element type that cannot be multiplied, or cast to that of ``out``.
     """
     # A small product takes microseconds, so matrices that need nothing go straight to the glue.
-    is_bare = out is device is progress is None and trans_a is trans_b is _AS_IT_IS
+    is_bare = (
+        out is None and device is None and progress is None and trans_a is trans_b is _AS_IT_IS
+    )
     if (
         is_bare
         and alpha is _ONE

@@ -29,7 +29,7 @@ template <class R>
 std::vector<int64_t> put_in_order(const R* found, int exponent, R sign, Matrix values) {
   std::vector<int64_t> order(values.rows);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int64_t k) { return sign * found[k]; });
+  std::ranges::sort(order, {}, [&](int64_t k) { return std::pair(sign * found[k], k); });
   for (int64_t k = 0; k < values.rows; ++k)
     *values.as<R>(k) = std::ldexp(found[order[k]], exponent);
   return order;

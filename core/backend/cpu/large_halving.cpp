@@ -65,8 +65,7 @@ bool all_succeed(const Large& large, int64_t count, int64_t at_once,
 template <class R>
 void list_ascending(const R* values, int count, int* places) {
   std::iota(places, places + count, 1);
-  std::stable_sort(places, places + count,
-                   [&](int i, int j) { return values[i - 1] < values[j - 1]; });
+  std::ranges::sort(places, places + count, {}, [&](int k) { return std::pair(values[k - 1], k); });
 }
 
 // What a join needs beside the matrices. Its lists are LAPACK's, and count from 1.
