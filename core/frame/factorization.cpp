@@ -40,11 +40,11 @@ std::shared_ptr<Factorization> Factorization::of(Call& call, Operation& operatio
   return made;
 }
 
-std::shared_ptr<Factorization> Factorization::of(Call& call, Operation& operation,
-                                                 const PackedFactors::Given& given,
-                                                 PackedFactors::Make make) {
+std::shared_ptr<Factorization> Factorization::packed_of(Call& call, const Operation& operation,
+                                                        const PackedFactors::Given& given,
+                                                        PackedFactors::Make make) {
   std::unique_ptr<PackedFactors> packed = PackedFactors::of(call, operation, given, make);
-  if (!packed) return of(call, operation, given.matrices, make);
+  if (!packed) return nullptr;
   auto made = std::make_shared<Factorization>();
   made->context = call.context;
   made->order = given.matrices.last(2).shape[0];

@@ -12,10 +12,10 @@ struct Factorization {
   // `matrices` holds them or their factors, and the operation knows of all the inputs.
   static std::shared_ptr<Factorization> of(Call& call, Operation& operation, const Array& matrices,
                                            PackedFactors::Make make);
-  // The same, in one array where that suits.
-  static std::shared_ptr<Factorization> of(Call& call, Operation& operation,
-                                           const PackedFactors::Given& given,
-                                           PackedFactors::Make make);
+  // The same in one array, or null where that does not suit. What `make` gives must own its memory.
+  static std::shared_ptr<Factorization> packed_of(Call& call, const Operation& operation,
+                                                  const PackedFactors::Given& given,
+                                                  PackedFactors::Make make);
 
   const char* method() const { return cholesky ? "cholesky" : "lu"; }
   // For broadcasting: its matrices lie where the members' factors, or their objects, do.

@@ -110,8 +110,7 @@ void PackedFactors::keep(Job& job, const Piece& at, Make make) {
     throw;
   }
   const auto own = made.factors->current();
-  if (job.outcome().warning != TOW_OK || !own->exponents.empty() || own->slabs != nullptr ||
-      !own->lu.factors.block) {
+  if (job.outcome().warning != TOW_OK || !own->exponents.empty() || own->slabs != nullptr) {
     const int64_t n = own->order;
     send_numbers(job, Numbers(n * n, NAN), place_of(at[factors_]));
     return set_aside(std::move(made));

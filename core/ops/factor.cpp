@@ -23,13 +23,17 @@ uintptr_t factor(Call& call, const Array& a) {
   plan.mixed = call.precision == TOW_PRECISION_MIXED && is_double(a.type);
   Operation operation(call, plan.cholesky ? "cholesky" : "lu");
   operation.reads(a);
-  // Borrowed factors outlive the call, so the gaps of a strided matrix must not be in question.
-  const bool expendable =
-      a.last(2).extent().bytes() == a.last(2).bytes() && operation.may_overwrite_a();
-  const auto made = Factorization::of(call, operation, {a, plan}, [&](Job& job, const Piece& at) {
+  bool expendable = false;
+  const auto make = [&](Job& job, const Piece& at) {
     return KeptFactors{
         std::make_unique<StoredFactors>(job, Source{place_of(at[a]), {}, expendable}, plan)};
-  });
+  };
+  auto made = Factorization::packed_of(call, operation, {a, plan}, make);
+  if (!made) {
+    // Borrowed factors outlive the call, so the gaps of a strided matrix must not be in question.
+    expendable = a.last(2).extent().bytes() == a.last(2).bytes() && operation.may_overwrite_a();
+    made = Factorization::of(call, operation, a, make);
+  }
   made->takes_tolerance = false;
   return keep(made, plan);
 }
@@ -82,9 +86,9 @@ uintptr_t import_from(Call& call, const Array& factors, const Optional& pivots) 
     return KeptFactors{std::make_unique<StoredFactors>(
         job, import_factors(job, place_of(at[factors]), std::move(rows), plan), call.check)};
   };
-  return keep(
-      Factorization::of(call, operation, {factors, plan, true, pivots ? &*pivots : nullptr}, make),
-      plan);
+  const auto packed = Factorization::packed_of(
+      call, operation, {factors, plan, true, pivots ? &*pivots : nullptr}, make);
+  return keep(packed ? packed : Factorization::of(call, operation, factors, make), plan);
 }
 
 uintptr_t load(Call& call, std::span<const std::byte> saved) {

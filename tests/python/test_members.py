@@ -216,7 +216,9 @@ def test_kept_factors_remember_each_members_verdict(device, dtype):
     a[6] *= np.finfo(dtype).max ** 0.99 / 64
     b[7, 0, 0] = np.inf
     made, solved, direct = np.empty((3, 8), np.int32)
-    kept = tw.factor(a, status=made, device=device)
+    by_columns = a.mT.copy().mT
+    given = by_columns if device == "cpu" else tw.to_device(by_columns)
+    kept = tw.factor(given, status=made, device=device, overwrite_a=True)
     assert made.tolist() == [0, -5, 0, -4, 1, 0, 0, 0]
     x = kept.solve(b, status=solved)
     tw.solve(a, b, status=direct, device=device)

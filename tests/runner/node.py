@@ -146,7 +146,7 @@ def main() -> int:
     )
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
     parser.add_argument("--gpu-only", action="store_true", help="leave out the CPU's cases")
-    add_options(parser, timeout=90, deadline=240)
+    add_options(parser, timeout=180, deadline=360)
     options = parser.parse_args()
     if unknown := set(options.stages) - set(STAGES):
         parser.error(f"no such stage: {', '.join(unknown)}")

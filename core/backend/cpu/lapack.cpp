@@ -100,6 +100,7 @@ void CpuQueue::apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b, Le
 bool CpuQueue::hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender lend) {
   static constinit Routine syevd("syevd", "heevd");
   const int64_t n = a.rows;
+  if (vectors) require_countable(static_cast<double>(n) * static_cast<double>(n));
   if (n >= Large::least_order)
     return Large(*this, share_, lend).hermitian_eigen(a, values, vectors);
   const int64_t reals = vectors ? 1 + 6 * n + 2 * n * n : n;
