@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.typing import NDArray
 
 import towline as tw
@@ -263,3 +264,26 @@ def test_doubted_systems_that_lie_on_a_gpu(dtype: str, every: int) -> None:
     x = tw.solve(tw.to_device(a), tw.to_device(b), status=status).numpy()
     np.testing.assert_array_equal(status, np.arange(len(a)) % every == 1)
     np.testing.assert_allclose(a @ x, b, atol=100 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 7, 13, 30, 45])
+def test_no_singular_integer_matrix_passes_through_its_factors(
+    device: str, dtype: str, n: int
+) -> None:
+    rng = np.random.default_rng(n)
+    a = np.array([singular(rng, n, dtype) for _ in range(2 * EACH)])
+    status = np.zeros(len(a), np.int32)
+    kept = tw.factor(a, status=status, device=device)
+    assert status.all()
+    kept.solve(a, status=status)
+    assert status.all()
+    identity = np.eye(n, dtype=dtype)
+    with warnings.catch_warnings(action="ignore"):
+        pairs = [scipy.linalg.lu_factor(each) for each in a]
+    for each, (lu, pivots) in zip(a, pairs, strict=True):
+        beside = np.array([identity, lu]), np.array([np.arange(n), pivots])
+        for pair in (lu, pivots), beside:
+            with pytest.raises((tw.LinAlgError, tw.AccuracyWarning)):
+                tw.lu_solve(pair, identity[0], device=device)
+        with pytest.raises((tw.LinAlgError, tw.AccuracyWarning)):
+            tw.inv([identity, each], device=device)
