@@ -22,7 +22,7 @@ struct Home {
     return *reinterpret_cast<T*>(data + i * down + j * across);
   }
   TOWLINE_SMALL Home from(int i, int j) const {
-    return {reinterpret_cast<std::byte*>(&(*this)(i, j)), down, across};
+    return {data + i * down + j * across, down, across};
   }
   TOWLINE_SMALL Home transposed() const { return {data, across, down}; }
 
