@@ -133,7 +133,8 @@ tow_factorization_info describe(const Factorization& made) {
 // The way to solve with packed factors, if they are.
 std::optional<SmallBatch> substitution(const Factorization& made, const Operation& operation,
                                        Transpose op, const Array& b, const Array& x) {
-  if (!made.packed) return std::nullopt;
+  // With no column to spoil, it would not notice a member that has no factors.
+  if (!made.packed || x.count() == 0) return std::nullopt;
   return SmallBatch(operation, made.packed->method(), made.packed->substitution(op),
                     {made.a(), b, made.packed->pivots()}, {x});
 }

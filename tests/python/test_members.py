@@ -226,3 +226,12 @@ def test_kept_factors_remember_each_members_verdict(device, dtype):
     assert np.isnan(x[solved < 0]).all()
     assert_solves(a[solved == 0], x[solved == 0], b[solved == 0])
     assert kept.rcond()[1] == kept.slogdet().sign[1] == 0
+
+
+def test_a_member_without_factors_is_reported_when_b_has_no_columns(device):
+    a = random("float64", 4, 5, 5)
+    a[2, :, 1] = 0
+    made, solved = np.empty((2, 4), np.int32)
+    kept = tw.factor(a, status=made, device=device)
+    assert kept.solve(np.empty((4, 5, 0)), status=solved).shape == (4, 5, 0)
+    assert solved.tolist() == made.tolist() == [0, 0, -5, 0]
