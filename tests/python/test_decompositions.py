@@ -224,7 +224,8 @@ def test_device_arrays_give_device_arrays(function, stack, where):
     a = noise(np.random.default_rng(0), (*stack, 9, 9), "c16")
     result = function(tw.to_device(a), device=where)
     ran_on = tw.last_report().device
-    assert ran_on == ("cpu" if where == "cpu" or (stack and where == "auto") else "cuda:0")
+    one_at_a_time = stack and where == "auto" and function in (tw.eig, tw.eigvals)
+    assert ran_on == ("cpu" if where == "cpu" or one_at_a_time else "cuda:0")
     expected = function(a, device=ran_on)
     if not isinstance(result, tuple):
         result, expected = (result,), (expected,)
