@@ -144,11 +144,19 @@ PyObject* describe_dlpack(PyObject* capsule) {
 }
 
 PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied) {
-  const SharedHandle* const handle = shared_handle_of(buffer);
+  const bool is_part = PyTuple_Check(buffer);
+  PyObject* const owner = is_part ? PyTuple_GetItem(buffer, PyTuple_Size(buffer) - 1) : buffer;
+  const SharedHandle* const handle = owner != nullptr ? shared_handle_of(owner) : nullptr;
   tow_array view{};
   if (handle == nullptr ||
       !succeeded(tow_buffer_view(static_cast<tow_buffer>(handle->get()), &view))) {
     return nullptr;
+  }
+  if (is_part) {
+    ArrayArgument part;
+    if (!part.read(buffer)) return nullptr;
+    part.get()->device = view.device;
+    view = *part.get();
   }
   return versioned ? export_as<Versioned>(*handle, view, copied ? kCopied : 0)
                    : export_as<Unversioned>(*handle, view, 0);

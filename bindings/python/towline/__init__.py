@@ -9,7 +9,7 @@ array([1., 2.])
 
 from . import _native
 from . import mpi as mpi
-from ._arrays import DeviceArray, empty, to_device
+from ._arrays import DeviceArray, empty, to_device, zeros
 from ._context import Context, release_memory
 from ._decompositions import (
     EighResult,
@@ -81,6 +81,7 @@ __all__ = [
     "solve_triangular",
     "svd",
     "to_device",
+    "zeros",
 ]
 __version__: str = _native.tow_version()
 
