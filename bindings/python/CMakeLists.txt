@@ -21,7 +21,7 @@ add_library(towline_python MODULE
   glue/arrays.cpp glue/calls.cpp glue/dlpack.cpp glue/fills.cpp glue/handles.cpp glue/lists.cpp)
 target_compile_definitions(towline_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(towline_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(towline_python PRIVATE towline Python::Module)
+target_link_libraries(towline_python PRIVATE towline towline_check Python::Module)
 set_target_properties(towline_python PROPERTIES
   OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

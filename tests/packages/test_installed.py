@@ -1,6 +1,7 @@
 """This build, installed and then moved, as each kind of project uses it."""
 
 import os
+import re
 import sys
 import tarfile
 from pathlib import Path
@@ -69,6 +70,25 @@ def test_towline_info_prints_what_python_prints(prefix: Path, folder: Path) -> N
     assert info.startswith(f"Towline {VERSION}\n")
     assert f"{prefix}/lib/libtowline_blas.so" in info
     assert python.startswith(info.replace(str(prefix), str(BUILD)))
+
+
+def test_the_parts_of_the_wheel_work_outside_the_checkout(folder: Path) -> None:
+    for part in ("library", "python"):
+        install = ["--install", BUILD, "--prefix", "towline", "--component", part]
+        run(TOOLS / "cmake", *install, cwd=folder)
+    assert (folder / "towline/py.typed").exists()
+    users.check_arrays_and_check(folder, sys.executable)
+
+
+def test_the_check_tells_right_answers_from_wrong_ones(prefix: Path, folder: Path) -> None:
+    source = ROOT / "tests/packages/spoiler.c"
+    run("cc", "-shared", "-fPIC", f"-I{prefix}/include", source, "-o", "spoiler.so", cwd=folder)
+    check = [prefix / "bin/towline-info", "--check"]
+    done = users.attempt(*check, cwd=folder, LD_PRELOAD=folder / "spoiler.so")
+    rows = [line for line in done.stdout.splitlines() if line[29:33] == "cpu "]
+    verdicts = [re.findall(r" (ok|WRONG|NOT RUN)\b", row) for row in rows]
+    assert verdicts == [["WRONG"], ["WRONG"], ["NOT RUN"], ["ok"], *[["WRONG"]] * 6], done.stdout
+    assert done.returncode == 1
 
 
 def test_nothing_points_at_the_checkout_or_the_first_place(prefix: Path) -> None:

@@ -76,6 +76,20 @@ def check_f2py(folder: Path, package: Path, *prefix: Path) -> None:
     assert [name for name in undefined if not re.match("_?Py", name)] == []
 
 
+def check_arrays_and_check(folder: Path, python: str | Path, **variables: str | Path) -> None:
+    """The installed package runs a script that is meant for a GPU, and checks the machine."""
+    program = """
+import numpy as np, towline as tw
+a, x = tw.to_device([[2.0, 1], [0, 4]], memory="auto"), tw.zeros(2, memory="auto")
+x[::-1] += a.T[:, 0] / 2 + a.sum(1)
+print(*np.asarray(a @ x))
+"""
+    assert run(python, "-W", "error", "-c", program, cwd=folder, **variables) == "13.0 16.0\n"
+    printed = run(python, "-m", "towline", "--check", cwd=folder, **variables)
+    assert printed.index("\nPackage: ") < printed.index("\nsolve complex128 ")
+    assert re.search(r"\n[1-9]\d* right, 0 wrong and 0 not run", printed)
+
+
 def check_notices(read: dict[str, bytes], has_cuda: bool) -> None:
     """`read` gives the contents of a package's files by their names."""
     assert b"OpenBLAS.txt" in read["NOTICES.md"]

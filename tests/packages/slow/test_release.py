@@ -41,9 +41,14 @@ def test_the_wheel_needs_only_numpy_and_solves(python: Path, folder: Path) -> No
     assert run(python, "-W", "error", "-c", SOLVE_IN_PYTHON, cwd=folder) == SOLVED
 
 
+def test_the_wheel_has_arrays_and_checks_the_machine(python: Path, folder: Path) -> None:
+    users.check_arrays_and_check(folder, python)
+
+
 def test_the_wheel_passes_the_packages_tests(prefix: Path, folder: Path) -> None:
     (folder / "towline").symlink_to(prefix)
-    files = [ROOT / f"tests/python/test_{name}.py" for name in ("solve", "errors", "threads")]
+    names = ("solve", "errors", "threads", "device_arrays")
+    files = [ROOT / f"tests/python/test_{name}.py" for name in names]
     tests = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-m", "not gpu", *files]
     assert " passed" in run(*tests, cwd=folder, PYTHONPATH=folder)
 
