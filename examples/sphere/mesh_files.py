@@ -163,7 +163,7 @@ def _split(points: Real, faces: Integers) -> tuple[Real, Integers]:
     if faces.shape[1] == 4:
         ways = faces[:, [[[0, 1, 2], [0, 2, 3]], [[1, 2, 3], [1, 3, 0]]]]
         normals = _normals(points[ways])
-        agreement = np.vecdot(normals[:, :, 0], normals[:, :, 1])
+        agreement = (normals[:, :, 0] * normals[:, :, 1]).sum(axis=-1)
         diagonals = np.linalg.norm(points[faces[:, 2:]] - points[faces[:, :2]], axis=2)
         merit = agreement * diagonals[:, ::-1] ** 2
         pieces = ways[np.arange(len(faces)), merit.argmax(axis=1)]
@@ -172,7 +172,7 @@ def _split(points: Real, faces: Integers) -> tuple[Real, Integers]:
         points = np.concatenate([points, points[faces].mean(axis=1)])
         pieces = np.stack([faces, np.roll(faces, -1, axis=1), middles], axis=2)
     normals = _normals(points[pieces])
-    facing = np.vecdot(normals, normals.sum(axis=1, keepdims=True))
+    facing = (normals * normals.sum(axis=1, keepdims=True)).sum(axis=-1)
     folded = ((facing <= 0) & ~_is_flat(points[pieces])).any(axis=1)
     if folded.any():
         raise MeshError(

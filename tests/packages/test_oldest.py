@@ -45,6 +45,7 @@ def test_every_operation_runs_with_the_oldest_numpy(folder: Path) -> None:
     path = f"{OLDEST}:{BUILD}/python"
     program = "import numpy; print(numpy.__file__)"
     assert run(sys.executable, "-c", program, cwd=folder, PYTHONPATH=path).startswith(str(OLDEST))
-    files = [ROOT / f"tests/python/test_{name}.py" for name in ("masks", "replacing", "errors")]
+    names = ("masks", "replacing", "errors", "device_arrays")
+    files = [ROOT / f"tests/python/test_{name}.py" for name in names]
     tests = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-m", "not gpu", *files]
     assert " passed" in run(*tests, cwd=folder, PYTHONPATH=path)

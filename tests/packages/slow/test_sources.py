@@ -72,7 +72,7 @@ def test_pip_builds_the_source_archive_and_says_if_it_lacks_cuda(folder: Path) -
     archive = ROOT / f"build/dist/towline-{VERSION}.tar.gz"
     oldest = {"PATH": only_a_compiler(folder), "PIP_CONSTRAINT": OLDEST_LIST}
     python = pip_install(archive, folder, CUDACXX="/bin/false", **oldest)
-    assert "numpy==2.0.0" in run(python, "-m", "pip", "freeze", cwd=folder)
+    assert "numpy==1.26.0" in run(python, "-m", "pip", "freeze", cwd=folder)
     done = users.attempt(python, "-c", SOLVE_IN_PYTHON, cwd=folder)
     assert done.stdout == SOLVED
     assert "RuntimeWarning: THIS TOWLINE CANNOT USE A GPU" in done.stderr
