@@ -1,11 +1,9 @@
 // What every kernel shares: its view of a matrix, and how it is launched.
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include <algorithm>
 
-#include "kernels/kernels.hpp"
+#include "kernels/images.hpp"
 #include "kernels/number.cuh"
 
 namespace towline::kernels {
@@ -74,15 +72,6 @@ auto in_single(Type type, const Body& body) {
   return is_complex(type) ? body(Complex<float>{}) : body(0.0F);
 }
 
-struct Grid {
-  dim3 blocks;
-  unsigned threads;
-  enum { independent, one_cluster, all_at_once } kind = independent;
-  unsigned shared_bytes = 0;
-  // For a kernel whose launches differ: the allowance is set for all of the host's threads at once.
-  unsigned most_shared_bytes = shared_bytes;
-};
-
 inline unsigned blocks_for(int64_t count, int64_t each) { return to_int(divide_up(count, each)); }
 
 // A grid's second dimension is short, so kernels that use it for columns stride over them.
@@ -93,29 +82,8 @@ inline unsigned strided_blocks_for(int64_t count, int64_t each) {
 template <class... Parameters>
 void launch(const Stream& stream, void (*kernel)(Parameters...), Grid grid,
             std::type_identity_t<Parameters>... arguments) {
-  if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
-  if (grid.shared_bytes > 48 << 10) {
-    stream.check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      grid.most_shared_bytes),
-                 "a kernel's shared memory");
-  }
-  cudaLaunchAttribute attributes[2]{};
-  cudaLaunchConfig_t config{grid.blocks,   grid.threads, grid.shared_bytes,
-                            stream.handle, attributes,   0};
-  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
-    attributes[config.numAttrs].id = id;
-    return attributes[config.numAttrs++].val;
-  };
-  if (grid.kind == Grid::one_cluster) {
-    add(cudaLaunchAttributeClusterDimension).clusterDim = {grid.blocks.x, 1, 1};
-  }
-  if (grid.kind == Grid::all_at_once) {
-    add(cudaLaunchAttributeCooperative).cooperative = 1;
-  } else if (stream.overlaps_launches) {
-    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed =
-        1;
-  }
-  stream.check(cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel's launch");
+  void* places[]{&arguments...};
+  start_kernel(stream, reinterpret_cast<const void*>(kernel), grid, places);
 }
 
 }  // namespace towline::kernels

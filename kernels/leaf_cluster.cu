@@ -113,28 +113,15 @@ __global__ __launch_bounds__(Leaf::most_threads, 1) void leaf_in_cluster(
 }  // namespace
 
 int prepare_clusters(const Stream& stream) {
+  // Its block takes most of a multiprocessor's registers, so no other leaf is harder to place.
+  const auto* const kernel =
+      reinterpret_cast<const void*>(leaf_in_cluster<Complex<double>, Leaf::most_rows_each>);
+  // Code that was built for an older GPU has an empty kernel here.
+  if (capability_of(stream, kernel) < 90) return 0;
   int most = Leaf::most_cluster_blocks;
-  for (const Type type : {Type::float32, Type::float64, Type::complex64, Type::complex128}) {
-    for (int rows_each = 1; rows_each <= Leaf::most_rows_each; rows_each *= 2) {
-      dispatch_leaf(type, rows_each, [&]<class T, class Rows>(T, Rows) {
-        const auto kernel = leaf_in_cluster<T, Rows::value>;
-        cudaFuncAttributes attributes{};
-        stream.check(cudaFuncGetAttributes(&attributes, kernel), "loading the kernels");
-        // Code that was built for an older GPU has an empty kernel here.
-        if (attributes.ptxVersion < 90) most = 0;
-        if (most == 0) return;
-        stream.check(
-            cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
-            "cudaFuncSetAttribute");
-        const cudaLaunchConfig_t config{
-            Leaf::most_cluster_blocks, Leaf::most_threads, 0, nullptr, nullptr, 0};
-        int fitting = 0;
-        stream.check(cudaOccupancyMaxPotentialClusterSize(&fitting, kernel, &config),
-                     "cudaOccupancyMaxPotentialClusterSize");
-        while (most > fitting) most /= 2;
-      });
-    }
-  }
+  const int fitting =
+      largest_cluster(stream, kernel, {unsigned(most), Leaf::most_threads, Grid::one_cluster});
+  while (most > fitting) most /= 2;
   return most > 1 ? most : 0;
 }
 

@@ -38,7 +38,7 @@ cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
 set(environment TOWLINE_BUILD=${PROJECT_BINARY_DIR} PYTHONUNBUFFERED=1)
 set(paths PATH=path_list_prepend:${python_programs} PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
   PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python)
-if(TOWLINE_CUDA)
+if(TOWLINE_CUDA AND NOT WIN32)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit)
   list(APPEND environment CUDA_HOME=${toolkit})
 endif()

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/base/error.hpp"
 #include "core/platform/library.hpp"
 #include "core/platform/process.hpp"
 
@@ -31,13 +30,8 @@ std::vector<std::string> library_folders() {
     folders = added_folders();
   }
   folders.emplace_back();
-  for (const char* const root :
-       {environment("CUDA_HOME"), environment("CUDA_PATH"), "/usr/local/cuda"}) {
-    for (const char* const below : {"/lib64", "/lib"}) {
-      if (root != nullptr && std::ranges::count(folders, text(root, below)) == 0) {
-        folders.push_back(text(root, below));
-      }
-    }
+  for (std::string& folder : toolkit_folders()) {
+    if (std::ranges::count(folders, folder) == 0) folders.push_back(std::move(folder));
   }
   return folders;
 }

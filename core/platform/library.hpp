@@ -10,7 +10,8 @@ class Library {
  public:
   Library() = default;
 
-  // Opens a path or a bare name. On failure the result is empty and `problem` says why.
+  // Opens a path or a bare name, which is never looked for in the current folder unless the user
+  // has put that on the loader's path. On failure the result is empty and `problem` says why.
   static Library open(const std::string& path, std::string& problem);
 
   // The copy that the process has already loaded, if any. Cheap enough for every call.
@@ -44,5 +45,7 @@ bool file_exists(const std::string& path);
 // Where NVIDIA's libraries are looked for, in order. An empty name stands for the loader's own.
 std::vector<std::string> library_folders();
 void add_library_folder(const std::string& folder);
+// The last of those: where this system keeps a toolkit's libraries.
+std::vector<std::string> toolkit_folders();
 
 }  // namespace towline::platform

@@ -1,33 +1,10 @@
 // The copy engine of capability 9.0, which moves boxes of a matrix to and from shared memory.
 #pragma once
 
-#include <cuda.h>
-
-#include <array>
-
+#include "kernels/hopper/tensor_map.hpp"
 #include "kernels/launch.cuh"
 
 namespace towline::kernels {
-
-// Describes lines of numbers, so many bytes apart, and the boxes in which they will be read.
-inline CUtensorMap map_of_units(const Stream& stream, CUtensorMapDataType unit, void* data,
-                                std::array<cuuint64_t, 2> shape, cuuint64_t pitch,
-                                std::array<cuuint32_t, 2> box, CUtensorMapSwizzle swizzle) {
-  static const auto encode = [&] {
-    void* function = nullptr;
-    stream.check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                                  cudaEnableDefault),
-                 "finding cuTensorMapEncodeTiled");
-    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
-  }();
-  const cuuint32_t steps[]{1, 1};
-  CUtensorMap map;
-  stream.check(encode(&map, unit, 2, data, shape.data(), &pitch, box.data(), steps,
-                      CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-               "cuTensorMapEncodeTiled");
-  return map;
-}
 
 // The engine's units have at most 8 bytes, so a row of a complex128 matrix counts as two.
 inline CUtensorMap map_of(const Stream& stream, const Matrix& a, unsigned box_rows,

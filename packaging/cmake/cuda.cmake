@@ -1,5 +1,5 @@
-# Finds a CUDA 13 compiler, and decides TOWLINE_CUDA if no one has. Where that means going without,
-# cuda_problem says why and cuda_warning is the whole message.
+# Finds a compiler of CUDA 12.9 or 13, and decides TOWLINE_CUDA if no one has. Where that means going
+# without, cuda_problem says why and cuda_warning is the whole message.
 if(NOT DEFINED TOWLINE_CUDA AND NOT "$ENV{TOWLINE_CUDA}" STREQUAL "")
   set(TOWLINE_CUDA $ENV{TOWLINE_CUDA})
 endif()
@@ -34,8 +34,8 @@ endfunction()
 function(towline_try_nvcc nvcc result)
   set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/probe.cu)
   file(WRITE ${probe} [[
-    #if __CUDACC_VER_MAJOR__ != 13
-    #error this is not CUDA 13
+    #if __CUDACC_VER_MAJOR__ != 13 && (__CUDACC_VER_MAJOR__ != 12 || __CUDACC_VER_MINOR__ != 9)
+    #error this is not CUDA 12.9 or 13
     #endif
     #include <cublas_v2.h>
     #include <cusolverDn.h>
@@ -56,8 +56,8 @@ endfunction()
 
 towline_find_nvcc(towline_nvcc)
 set(cuda_problem "")
-if(WIN32)
-  set(cuda_problem "the CUDA back end is for Linux")
+if(CMAKE_HOST_WIN32)
+  set(cuda_problem "the CUDA back end for Windows is cross-built on Linux")
 elseif(NOT towline_nvcc)
   set(cuda_problem "no nvcc was found")
 elseif(NOT towline_nvcc STREQUAL TOWLINE_WORKING_NVCC)
@@ -65,7 +65,7 @@ elseif(NOT towline_nvcc STREQUAL TOWLINE_WORKING_NVCC)
 endif()
 
 if(cuda_problem)
-  set(cure "Install a CUDA 13 toolkit, set CUDACXX to its nvcc and build again")
+  set(cure "Install a toolkit of CUDA 12.9 or 13, set CUDACXX to its nvcc and build again")
   if(TOWLINE_CUDA)
     message(FATAL_ERROR "Towline cannot be built with CUDA: ${cuda_problem}. ${cure}.")
   endif()
@@ -84,8 +84,27 @@ if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${towline_nvcc})
 endif()
 
-# NVIDIA's wheels lack the lib64 folder and the unversioned names that nvcc and CMake look for.
+execute_process(COMMAND ${towline_nvcc} --dryrun -E -x cu /dev/null ERROR_VARIABLE steps)
+string(REGEX MATCH "__CUDACC_VER_MAJOR__=([0-9]+)" ignored "${steps}")
+set(towline_cuda_release ${CMAKE_MATCH_1})
+# Machine code runs on every later GPU of its major version; PTX serves those yet to come.
+if(DEFINED ENV{CUDAARCHS})
+  set(towline_architectures $ENV{CUDAARCHS})
+elseif(towline_cuda_release EQUAL 12)
+  set(towline_architectures 70-real 75-real 80-real 90-real 100-real 120)
+else()
+  set(towline_architectures 75-real 80-real 90-real 100-real 110-real 120)
+endif()
+
 cmake_path(SET towline_toolkit NORMALIZE ${towline_nvcc}/../..)
+if(WIN32)
+  string(REGEX MATCH " INCLUDES=\"-I([^\"]+)" ignored "${steps}")
+  file(REAL_PATH ${CMAKE_MATCH_1} headers)
+  set(CUDAToolkit_INCLUDE_DIRS ${headers} ${headers}/cccl)
+  return()
+endif()
+
+# NVIDIA's wheels lack the lib64 folder and the unversioned names that nvcc and CMake look for.
 if(NOT EXISTS ${towline_toolkit}lib64 AND EXISTS ${towline_toolkit}lib/libcudart.so.13)
   set(ENV{LIBRARY_PATH} "${towline_toolkit}lib:$ENV{LIBRARY_PATH}")
   set(CUDA_CUDART ${towline_toolkit}lib/libcudart.so.13 CACHE FILEPATH "")

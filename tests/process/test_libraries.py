@@ -22,7 +22,7 @@ def assert_named_and_survived(words, **environment):
 @pytest.mark.parametrize("fake", ["unreadable", "library"])
 def test_a_driver_that_cannot_be_loaded(first_on_path, fake):
     environment = first_on_path(fake, "libcuda.so.1")
-    assert_named_and_survived(["libcuda.so.1", "580"], **environment)
+    assert_named_and_survived(["libcuda.so.1", "install NVIDIA's driver"], **environment)
     assert ask("gpus", **environment) == "0\n"
 
 
@@ -30,7 +30,7 @@ def test_a_driver_that_cannot_be_loaded(first_on_path, fake):
 @pytest.mark.parametrize(
     ("version", "status", "words"),
     [
-        pytest.param(12040, 0, ["12.4", "580"], id="too old"),
+        pytest.param(11080, 0, ["11.8", "install NVIDIA's driver"], id="too old"),
         pytest.param(13000, 803, ["kernel module", "reboot"], id="unlike its kernel module"),
         pytest.param(13000, 100, ["no GPU"], id="without a GPU"),
         pytest.param(13000, 34, ["stub"], id="a stub"),

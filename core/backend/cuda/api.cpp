@@ -1,14 +1,20 @@
 #include "core/backend/cuda/api.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
+
+#include "core/backend/cuda/posed_launch.hpp"
+#include "core/platform/exit.hpp"
 
 namespace towline::cuda {
 namespace {
 
-constexpr const char* install = "install NVIDIA's driver, version 580 or later";
+// A compiler's machine code loads on every driver of its major release.
+constexpr int oldest_release = CUDA_VERSION / 1000;
+constexpr const char* install = oldest_release == 12
+                                    ? "install NVIDIA's driver, version 525 or later"
+                                    : "install NVIDIA's driver, version 580 or later";
 constexpr const char* forked =
     "CUDA cannot be used after a fork of a process that had started it; start new processes "
     "afresh (in Python, with \"spawn\"), or fork before the first use of a GPU";
@@ -17,9 +23,10 @@ struct Startup : Api {
   std::string problem;
 
   void attempt() {
-    const auto library = platform::Library::open("libcuda.so.1", problem);
+    const auto library = platform::Library::open(driver_file, problem);
     if (!library) {
-      problem = text("the driver, libcuda.so.1, could not be loaded (", problem, "); ", install);
+      problem =
+          text("the driver, ", driver_file, ", could not be loaded (", problem, "); ", install);
       return;
     }
     path = library.path();
@@ -30,9 +37,11 @@ struct Startup : Api {
       return;
     }
     get_version(&version);
-    if (version > 0 && version < 13000) {
-      problem = text("the driver ", path, " supports CUDA ", version / 1000, ".",
-                     version % 1000 / 10, ", but Towline needs 13.0; ", install);
+    if (version > 0 && version < oldest_release * 1000) {
+      problem =
+          text("the driver ", path, " supports CUDA ", version / 1000, ".", version % 1000 / 10,
+               ", but this build of Towline needs ", oldest_release, ".0; ", install,
+               oldest_release == 12 ? "" : ", or a Towline that CUDA 12.9 built");
       return;
     }
     CUresult status = init(0);
@@ -40,13 +49,44 @@ struct Startup : Api {
     if (status == CUDA_SUCCESS) {
       const char* missing = nullptr;
       TOWLINE_DRIVER_FUNCTIONS(TOWLINE_FIND_FUNCTION);
+      TOWLINE_LAUNCH_FUNCTIONS(TOWLINE_FIND_FUNCTION);
       if (missing != nullptr) {
         problem = text("the driver ", path, " lacks ", missing, "; ", install);
         return;
       }
+      find_newer_functions(library);
       status = cuDeviceGetCount(&gpus);
     }
-    if (status != CUDA_SUCCESS || gpus == 0) problem = explain(status);
+    if (status != CUDA_SUCCESS || gpus == 0) {
+      problem = explain(status);
+      return;
+    }
+    if (version < 13000 || has_volta()) newest_release = 12;
+    kernels::use_driver(posed(*this));
+  }
+
+  void find_newer_functions(const platform::Library& library) {
+    library.find("cuKernelGetParamInfo", cuKernelGetParamInfo);
+    const char* missing = nullptr;
+    TOWLINE_PARTITION_FUNCTIONS(TOWLINE_FIND_FUNCTION);
+#define TOWLINE_FORGET(name) name = nullptr
+    if (missing != nullptr) {
+      TOWLINE_PARTITION_FUNCTIONS(TOWLINE_FORGET);
+    }
+  }
+
+  // CUDA 13 has dropped it. A GPU that is older still is not used, and does not count.
+  bool has_volta() const {
+    for (int index = 0; index < gpus; ++index) {
+      CUdevice device = 0;
+      int major = 0;
+      int minor = 0;
+      cuDeviceGet(&device, index);
+      cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+      cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+      if (major == 7 && minor < 5) return true;
+    }
+    return false;
   }
 
   std::string explain(CUresult status) const {
@@ -83,8 +123,7 @@ constinit platform::Turnstile until_exit;
 
 std::string describe(int status) {
   const char* words = nullptr;
-  const Startup* const started = startup;
-  if (started != nullptr && started->problem.empty()) {
+  if (const Api* const started = started_driver()) {
     started->cuGetErrorString(static_cast<CUresult>(status), &words);
   }
   return text(words != nullptr ? words : "an unknown error", ", status ", status);
@@ -93,6 +132,7 @@ std::string describe(int status) {
 }  // namespace
 
 const Api& start_driver() {
+  if (platform::is_ending()) refuse_at_exit();
   if (startup == nullptr && !is_forked()) {
     generation_at_start = platform::fork_generation();
     const std::lock_guard lock(starting);
@@ -113,21 +153,28 @@ const Api& start_driver() {
 
 const Api& api() { return *startup; }
 
+const Api* started_driver() {
+  const Startup* const started = startup;
+  return started != nullptr && started->problem.empty() ? started : nullptr;
+}
+
 bool is_forked() {
   const int generation = generation_at_start;
   return generation >= 0 && generation != platform::fork_generation();
 }
 
-bool try_enter_driver() noexcept { return !is_forked() && until_exit.enter() > 0; }
+bool try_enter_driver() noexcept {
+  return !is_forked() && !platform::is_ending() && until_exit.enter() > 0;
+}
 void leave_driver() noexcept { until_exit.leave(); }
 
 void enter_driver() {
   if (is_forked()) fail(TOW_ERROR_DEVICE, "cuda: ", forked);
-  if (until_exit.enter() == 0) refuse_at_exit();
+  if (platform::is_ending() || until_exit.enter() == 0) refuse_at_exit();
 }
 
 void close_driver_first_at_exit() {
-  std::atexit([] { until_exit.close(); });
+  platform::before_exit([] { until_exit.close(); });
 }
 
 bool note_if_lost(int status) noexcept {
@@ -168,7 +215,7 @@ void check(int status, const char* what) {
       refuse_at_exit();
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
       fail(TOW_ERROR_DEVICE, "cuda: this build of Towline has no code for this GPU; build it on ",
-           "this machine, or with packaging/setup --release");
+           "this machine, or with packaging/release; capability 7.0 needs CUDA 12.9's compiler");
     case CUDA_ERROR_CONTEXT_IS_DESTROYED:
       fail(TOW_ERROR_DEVICE, "cuda: the GPU was reset during the call; call again");
     default:

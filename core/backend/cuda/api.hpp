@@ -7,10 +7,18 @@
 #include "core/base/fault.hpp"
 #include "core/platform/library.hpp"
 #include "core/platform/process.hpp"
+#include "kernels/driver.hpp"
 
 namespace towline::cuda {
 
-// cuda.h turns some of these names into those of their current versions.
+#ifdef _WIN32
+constexpr bool on_windows = true;
+#else
+constexpr bool on_windows = false;
+#endif
+constexpr const char* driver_file = on_windows ? "nvcuda.dll" : "libcuda.so.1";
+
+// Driver 525 has all of these. cuda.h turns some of the names into those of their current versions.
 #define TOWLINE_DRIVER_FUNCTIONS(each) \
   each(cuCtxGetDevice);                \
   each(cuCtxGetId);                    \
@@ -18,12 +26,9 @@ namespace towline::cuda {
   each(cuCtxPopCurrent);               \
   each(cuCtxPushCurrent);              \
   each(cuCtxSynchronize);              \
-  each(cuDevResourceGenerateDesc);     \
-  each(cuDevSmResourceSplitByCount);   \
   each(cuDeviceGet);                   \
   each(cuDeviceGetAttribute);          \
   each(cuDeviceGetCount);              \
-  each(cuDeviceGetDevResource);        \
   each(cuDeviceGetName);               \
   each(cuDevicePrimaryCtxRetain);      \
   each(cuDeviceTotalMem);              \
@@ -32,18 +37,8 @@ namespace towline::cuda {
   each(cuEventQuery);                  \
   each(cuEventRecord);                 \
   each(cuEventSynchronize);            \
-  each(cuFuncGetAttribute);            \
-  each(cuFuncSetAttribute);            \
   each(cuGetErrorString);              \
-  each(cuGreenCtxCreate);              \
-  each(cuGreenCtxDestroy);             \
-  each(cuGreenCtxStreamCreate);        \
-  each(cuKernelGetFunction);           \
-  each(cuKernelGetParamInfo);          \
   each(cuLaunchKernel);                \
-  each(cuLibraryGetKernel);            \
-  each(cuLibraryLoadData);             \
-  each(cuLibraryUnload);               \
   each(cuMemAlloc);                    \
   each(cuMemFree);                     \
   each(cuMemGetInfo);                  \
@@ -62,24 +57,37 @@ namespace towline::cuda {
   each(cuStreamSynchronize);           \
   each(cuStreamWaitEvent)
 
-#define TOWLINE_DECLARE_FUNCTION(name) decltype(&::name) name = nullptr  // NOLINT: a declarator
+// From driver 555. They are all null if one is missing.
+#define TOWLINE_PARTITION_FUNCTIONS(each) \
+  each(cuDevResourceGenerateDesc);        \
+  each(cuDevSmResourceSplitByCount);      \
+  each(cuDeviceGetDevResource);           \
+  each(cuGreenCtxCreate);                 \
+  each(cuGreenCtxDestroy);                \
+  each(cuGreenCtxStreamCreate)
+
 #define TOWLINE_QUOTE(name) #name
 // For a table of functions whose `missing` is to name one that `library` lacks.
 #define TOWLINE_FIND_FUNCTION(name) \
   if (!library.find(TOWLINE_QUOTE(name), name)) missing = #name
 
-struct Api {
+struct Api : kernels::LaunchApi {
   TOWLINE_DRIVER_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
+  TOWLINE_PARTITION_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
+  TOWLINE_DECLARE_FUNCTION(cuKernelGetParamInfo);  // null before driver 550
 
   std::string path;
   int version = 0;
   int gpus = 0;
+  int newest_release = 13;  // of CUDA, among those whose libraries the driver and the GPUs allow
 };
 
 // Starts the driver if need be. Fails with the cause and the cure if this process cannot use it.
 const Api& start_driver();
 // For code that runs only once the driver has started.
 const Api& api();
+// Null unless it has started, and works.
+const Api* started_driver();
 
 // Whether the driver was started by an ancestor of this process.
 bool is_forked();
@@ -95,7 +103,6 @@ void close_driver_first_at_exit();
 bool note_if_lost(int status) noexcept;
 void check_not_lost();
 
-// Takes the statuses of the driver and of the runtime, which share their numbers.
 void check(int status, const char* what);
 
 // A test may fail these two: `call` before it has any effect, and `check_after` once it has.

@@ -3,7 +3,6 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <future>
 
 #include "core/backend/cuda/api.hpp"
@@ -31,21 +30,21 @@ namespace {
 
 struct Nvrtc {
   Nvrtc()
-      : found(find_library("libnvrtc.so.13", {}, [this](const platform::Library& library) {
+      : found(find_library(Nvidia::nvrtc, [this](const platform::Library& library) {
           const char* missing = nullptr;
           TOWLINE_NVRTC_FUNCTIONS(TOWLINE_FIND_FUNCTION);
           return missing;
         })) {
-    // It opens this by name, which finds a copy outside the loader's path only if that is loaded.
     int major = 0;
     int minor = 0;
     nvrtcVersion(&major, &minor);
+    has_cache = major > 12 || minor >= 9;
+    // It opens this by name, which finds a copy outside the loader's path only if that is loaded.
+    const std::string builtins = on_windows ? text("nvrtc-builtins64_", major, minor, ".dll")
+                                            : text("libnvrtc-builtins.so.", major, ".", minor);
     std::string problem;
-    platform::Library::open((folder() / text("libnvrtc-builtins.so.", major, ".", minor)).string(),
-                            problem);
+    platform::Library::open(text(parent_folder(found.path), "/", builtins), problem);
   }
-
-  std::filesystem::path folder() const { return std::filesystem::path(found.path).parent_path(); }
 
   void check(nvrtcResult status) const {
     if (status == NVRTC_SUCCESS) return;
@@ -65,6 +64,7 @@ struct Nvrtc {
 
   TOWLINE_NVRTC_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
   Found found;
+  bool has_cache = false;
 };
 
 // An instance's symbol spells out a function's type, even if the function is extern "C".
@@ -89,12 +89,15 @@ std::vector<std::string> flags_for(const Nvrtc& nvrtc, const Compilation& compil
     flags.push_back(nvrtc.target_for(compilation.capability));
   }
   // NVRTC's own cache would start the driver.
-  flags.emplace_back("--no-cache");
+  if (nvrtc.has_cache) flags.emplace_back("--no-cache");
   if (compilation.kernel.empty()) return flags;
   flags.emplace_back("--pre-include=").append(probe_header_name);
-  const std::string beside = (nvrtc.folder() / "..").string();
-  for (const char* const root : {beside.c_str(), platform::environment("CUDA_HOME"),
-                                 platform::environment("CUDA_PATH"), "/usr/local/cuda"}) {
+  std::string beside = parent_folder(parent_folder(nvrtc.found.path));
+  // CUDA 13's DLLs lie in a folder below bin.
+  if (on_windows && nvrtc.found.release > 12) beside = parent_folder(beside);
+  for (const char* const root :
+       {beside.c_str(), platform::environment("CUDA_HOME"), platform::environment("CUDA_PATH"),
+        on_windows ? nullptr : "/usr/local/cuda"}) {
     for (const char* const below : {"/include", "/include/cccl"}) {
       if (root != nullptr && platform::file_exists(text(root, below)))
         flags.push_back(text("-I", root, below));

@@ -5,14 +5,11 @@
 namespace towline::cuda {
 
 Cusolver::Cusolver()
-    : found(find_library(
-          "libcusolver.so.12",
-          {"libnvJitLink.so.13", "libcublasLt.so.13", "libcublas.so.13", "libcusparse.so.12"},
-          [this](const platform::Library& library) {
-            const char* missing = nullptr;
-            TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_FIND_FUNCTION);
-            return missing;
-          })) {}
+    : found(find_library(Nvidia::cusolver, [this](const platform::Library& library) {
+        const char* missing = nullptr;
+        TOWLINE_CUSOLVER_FUNCTIONS(TOWLINE_FIND_FUNCTION);
+        return missing;
+      })) {}
 
 const Cusolver& cusolver() { return table_of<Cusolver>(); }
 

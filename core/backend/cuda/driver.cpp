@@ -62,7 +62,7 @@ class CudaDriver : public Driver {
   Location locate(const void* address) override {
     Query query = query_;
     if (query == nullptr) {
-      const auto library = platform::Library::loaded("libcuda.so.1");
+      const auto library = platform::Library::loaded(driver_file);
       if (!library || !library.find("cuPointerGetAttributes", query)) return {};
       query_ = query;
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/backend/cuda/pose.hpp"
+
 namespace towline::cuda {
 namespace {
 
@@ -64,6 +66,7 @@ CUfunction LoadedKernel::function() const {
 }
 
 void LoadedKernel::check_parameters(std::span<const int64_t> bytes) const {
+  if (api().cuKernelGetParamInfo == nullptr) return;
   std::vector<int64_t> actual;
   size_t offset = 0;
   size_t size = 0;
@@ -105,6 +108,7 @@ void LoadedKernel::launch_checked(CUstream stream, const Launch& shape,
     call("cuCtxGetDevice", api().cuCtxGetDevice, &device);
     call("cuDeviceGetAttribute", api().cuDeviceGetAttribute, &most,
          CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);
+    if (const Pose* const card = pose()) most = card->shared_bytes;
     most -= attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     if (shape.shared_bytes > most) {
       fail(TOW_ERROR_ARGUMENT, "the launch asks for ", shape.shared_bytes,

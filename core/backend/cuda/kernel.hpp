@@ -12,6 +12,7 @@ class LoadedKernel : public Code {
  public:
   LoadedKernel(std::string image, const std::string& symbol);
 
+  // A driver before 550 cannot tell, and they pass.
   void check_parameters(std::span<const int64_t> bytes) const;
   void launch(CUstream stream, const Launch& shape, void** arguments) const;
   // For a user's kernel: says which limit the launch is beyond, and flushes what it prints.

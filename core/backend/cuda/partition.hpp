@@ -11,8 +11,9 @@ namespace towline::cuda {
 
 class Partition : Immovable {
  public:
-  // It has no stream if the driver will not divide the GPU.
+  // It has no stream if the driver cannot or will not divide the GPU.
   Partition(CUdevice device, int spared) {
+    if (api().cuGreenCtxCreate == nullptr) return;
     CUdevResource all{};
     CUdevResource cluster{};
     CUdevResource rest{};

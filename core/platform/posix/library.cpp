@@ -76,6 +76,17 @@ void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
 
 std::string library_file(const std::string& stem) { return "lib" + stem + ".so"; }
 
+std::vector<std::string> toolkit_folders() {
+  std::vector<std::string> folders;
+  for (const char* const root :
+       {environment("CUDA_HOME"), environment("CUDA_PATH"), "/usr/local/cuda"}) {
+    for (const char* const below : {"/lib64", "/lib"}) {
+      if (root != nullptr) folders.push_back(std::string(root) + below);
+    }
+  }
+  return folders;
+}
+
 const std::string& own_folder() {
   static const auto* const folder = new std::string(find_own_folder());
   return *folder;

@@ -3,9 +3,13 @@
 #include <windows.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <ranges>
 
 namespace towline::platform {
 namespace {
+
+constexpr DWORD longest_path = 32768;
 
 // Towline's text is UTF-8, and the system's is UTF-16.
 std::wstring widen(std::string_view text) {
@@ -24,10 +28,16 @@ std::string narrow(std::wstring_view wide) {
 }
 
 std::string path_of(HMODULE module) {
-  constexpr DWORD longest_path = 32768;
   std::wstring path(longest_path, L'\0');
   path.resize(GetModuleFileNameW(module, path.data(), longest_path));
   return narrow(path);
+}
+
+// From the system, since the C library's copy is stale and in another encoding.
+std::wstring variable(const wchar_t* name) {
+  std::wstring value(longest_path, L'\0');
+  value.resize(GetEnvironmentVariableW(name, value.data(), longest_path));
+  return value;
 }
 
 std::string describe_error(DWORD code) {
@@ -43,8 +53,15 @@ std::string describe_error(DWORD code) {
 Library Library::open(const std::string& path, std::string& problem) {
   std::wstring wide = widen(path);
   std::ranges::replace(wide, L'/', L'\\');
-  // A library given by its path finds those that it needs beside itself.
-  const DWORD search = wide.find(L'\\') != std::wstring::npos ? LOAD_WITH_ALTERED_SEARCH_PATH : 0;
+  // The program's folder, the system's, and those of AddDllDirectory: neither the current folder
+  // nor PATH. A library given by its path finds those that it needs beside itself too.
+  DWORD search = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
+  if (wide.find(L'\\') != std::wstring::npos) {
+    search |= LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR;
+    std::wstring whole(longest_path, L'\0');
+    whole.resize(GetFullPathNameW(wide.c_str(), longest_path, whole.data(), nullptr));
+    wide = whole;
+  }
   // A damaged file would otherwise put up a dialog box.
   DWORD mode = 0;
   SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode);
@@ -68,6 +85,26 @@ void* Library::symbol(const char* name) const {
 }
 
 std::string library_file(const std::string& stem) { return stem + ".dll"; }
+
+std::vector<std::string> toolkit_folders() {
+  std::vector<std::string> folders{own_folder()};
+  const auto add = [&](std::wstring folder) {
+    std::erase(folder, L'"');
+    // Any other would depend on the current folder.
+    const bool is_whole =
+        folder.starts_with(LR"(\\)") || std::filesystem::path(folder).is_absolute();
+    if (is_whole) folders.push_back(narrow(folder));
+  };
+  for (const std::wstring& root : {variable(L"CUDA_HOME"), variable(L"CUDA_PATH")}) {
+    // CUDA 13's toolkit, its wheels, and CUDA 12's toolkit.
+    for (const wchar_t* const below : {LR"(\bin\x64)", LR"(\bin\x86_64)", LR"(\bin)"}) {
+      if (!root.empty()) add(root + below);
+    }
+  }
+  const std::wstring path = variable(L"PATH");
+  for (const auto folder : std::views::split(path, L';')) add({folder.begin(), folder.end()});
+  return folders;
+}
 
 const std::string& own_folder() {
   static const auto* const folder = [] {
