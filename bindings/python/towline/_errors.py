@@ -87,11 +87,24 @@ def called_as(name: str) -> Iterator[None]:
         _called_as.reset(token)
 
 
+_is_strict = ContextVar("is_strict", default=False)
+
+
+@contextmanager
+def warnings_as_errors() -> Iterator[None]:
+    """Raises the library's warnings. Unlike a filter, it leaves other threads alone."""
+    token = _is_strict.set(True)
+    try:
+        yield
+    finally:
+        _is_strict.reset(token)
+
+
 def _raise_or_warn(status: int, message: bytes) -> None:
     step, colon, rest = message.partition(b":")
     if _called_as.get() and step.startswith(b"factor"):
         message = _called_as.get() + colon + rest
-    if status < 0:
+    if status < 0 or _is_strict.get():
         raise _exception(status, message)
     level = 1
     frame: FrameType | None = sys._getframe()
