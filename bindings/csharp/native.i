@@ -52,6 +52,7 @@ STRUCT(tow_report)
 
 /* Arrays of structs. */
 PASS(const tow_array* arguments, tow_array*)
+PASS(const tow_array* arrays, tow_array*)
 PASS(const tow_named_array*, tow_named_array*)
 
 /* ---- Handles ---- */

@@ -10,6 +10,7 @@ include "towline_operations.f90"
 include "towline_algebra.f90"
 include "towline_formulas.f90"
 include "towline_arguments.f90"
+include "towline_chains.f90"
 include "towline_operators.f90"
 
 ! The procedures that take Fortran arrays are written once, in towline_typed.inc, and each module
@@ -93,6 +94,7 @@ module towline
   use towline_complex128_arguments
   use towline_int32_arguments
   use towline_int64_arguments
+  use towline_chains
   use towline_operators, only: tow_operator, tow_operator_from_formula, tow_operator_describe, &
     tow_matmul, tow_solve, tow_factor, tow_copy, tow_release
   use towline_float32_operators, only: tow_operator_from_function, tow_matmul, tow_solve, &

@@ -1,7 +1,7 @@
 ! As towline_typed.inc, for products, inverses and triangular factors.
 private
 public :: tow_solve_triangular, tow_matmul, tow_inv, tow_det, tow_slogdet, tow_lu_factor, &
-  tow_lu_solve, tow_cholesky, tow_export, tow_import
+  tow_lu_solve, tow_cholesky, tow_export, tow_import, tow_matrix_power, tow_cholesky_solve
 
 interface tow_solve_triangular
   module procedure solve_triangular_vector, solve_triangular_matrix, &
@@ -34,6 +34,13 @@ end interface tow_export
 interface tow_import
   module procedure import_matrix, import_stack
 end interface tow_import
+interface tow_matrix_power
+  module procedure matrix_power_matrix, matrix_power_stack
+end interface tow_matrix_power
+interface tow_cholesky_solve
+  module procedure cholesky_solve_vector, cholesky_solve_matrix, cholesky_solve_stack_vector, &
+    cholesky_solve_stack
+end interface tow_cholesky_solve
 
 contains
 
@@ -385,3 +392,74 @@ subroutine import_stack(lu, factors, pivots, stat, errmsg, context, device, chec
   call tow_import(lu, view(factors), c_pivots, stat, errmsg, context, device, check, stream, &
     progress, status, triangle)
 end subroutine import_stack
+
+subroutine matrix_power_matrix(a, exponent, power, stat, errmsg, context, device, check, stream, &
+    progress, assume_a, triangle)
+  target :: a(:, :), power(:, :)
+  intent(in) :: a
+  intent(inout) :: power
+  integer, intent(in) :: exponent
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: assume_a, triangle
+  call tow_matrix_power(view(a), exponent, view(power), stat, errmsg, context, device, check, &
+    stream, progress, assume_a=assume_a, triangle=triangle)
+end subroutine matrix_power_matrix
+
+subroutine matrix_power_stack(a, exponent, power, stat, errmsg, context, device, check, stream, &
+    progress, status, assume_a, triangle)
+  target :: a(:, :, :), power(:, :, :)
+  intent(in) :: a
+  intent(inout) :: power
+  integer, intent(in) :: exponent
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: assume_a, triangle
+  call tow_matrix_power(view(a), exponent, view(power), stat, errmsg, context, device, check, &
+    stream, progress, status, assume_a, triangle)
+end subroutine matrix_power_stack
+
+subroutine cholesky_solve_vector(factor, b, x, stat, errmsg, context, device, check, stream, &
+    progress, triangle)
+  target :: factor(:, :), b(:), x(:)
+  intent(in) :: factor, b
+  intent(inout) :: x
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: triangle
+  call tow_cholesky_solve(view(factor), view(b), view(x), stat, errmsg, context, device, check, &
+    stream, progress, triangle=triangle)
+end subroutine cholesky_solve_vector
+
+subroutine cholesky_solve_matrix(factor, b, x, stat, errmsg, context, device, check, stream, &
+    progress, triangle)
+  target :: factor(:, :), b(:, :), x(:, :)
+  intent(in) :: factor, b
+  intent(inout) :: x
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: triangle
+  call tow_cholesky_solve(view(factor), view(b), view(x), stat, errmsg, context, device, check, &
+    stream, progress, triangle=triangle)
+end subroutine cholesky_solve_matrix
+
+subroutine cholesky_solve_stack_vector(factor, b, x, stat, errmsg, context, device, check, stream, &
+    progress, status, triangle)
+  target :: factor(:, :, :), b(:, :), x(:, :)
+  intent(in) :: factor, b
+  intent(inout) :: x
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: triangle
+  call tow_cholesky_solve(view(factor), view(b), view(x), stat, errmsg, context, device, check, &
+    stream, progress, status, triangle)
+end subroutine cholesky_solve_stack_vector
+
+subroutine cholesky_solve_stack(factor, b, x, stat, errmsg, context, device, check, stream, &
+    progress, status, triangle)
+  target :: factor(:, :, :), b(:, :, :), x(:, :, :)
+  intent(in) :: factor, b
+  intent(inout) :: x
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: triangle
+  call tow_cholesky_solve(view(factor), view(b), view(x), stat, errmsg, context, device, check, &
+    stream, progress, status, triangle)
+end subroutine cholesky_solve_stack

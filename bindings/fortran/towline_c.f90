@@ -32,6 +32,7 @@ module towline_c
     enumerator :: tow_no_transpose = 0, tow_transpose = 1, tow_conjugate_transpose = 2
     enumerator :: tow_assume_general = 0, tow_assume_positive_definite = 1
     enumerator :: tow_assume_symmetric = 2, tow_assume_hermitian = 3
+    enumerator :: tow_assume_triangular = 4, tow_assume_diagonal = 5, tow_assume_tridiagonal = 6
     enumerator :: tow_triangle_default = 0, tow_triangle_lower = 1, tow_triangle_upper = 2
     enumerator :: tow_unit_diagonal = 2, tow_keep_other_triangle = 4
     enumerator :: tow_norm_1 = 1, tow_norm_2 = 2, tow_norm_infinity = 3, tow_norm_frobenius = 4
@@ -411,6 +412,78 @@ module towline_c
       type(tow_array), target, intent(in) :: a, cond
       type(c_tow_options), target, intent(in) :: options
     end function c_tow_cond
+
+    integer(c_int32_t) function c_tow_multi_dot(context, count, arrays, product, options) &
+        bind(c, name="tow_multi_dot")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: count
+      type(tow_array), target, intent(in) :: arrays(count), product
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_multi_dot
+
+    integer(c_int32_t) function c_tow_matrix_power(context, a, exponent, power, options) &
+        bind(c, name="tow_matrix_power")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int64_t), value :: exponent
+      type(tow_array), target, intent(in) :: a, power
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_matrix_power
+
+    integer(c_int32_t) function c_tow_cholesky_solve(context, factor, b, x, options) &
+        bind(c, name="tow_cholesky_solve")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: factor, b, x
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_cholesky_solve
+
+    integer(c_int32_t) function c_tow_eigh_subset(context, a, b, problem, low, high, first, &
+        eigenvalues, eigenvectors, count, options) bind(c, name="tow_eigh_subset")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: problem
+      real(c_double), value :: low, high
+      integer(c_int64_t), value :: first
+      type(tow_array), target, intent(in) :: a, eigenvalues
+      type(tow_array), target, optional, intent(in) :: b, eigenvectors, count
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_eigh_subset
+
+    integer(c_int32_t) function c_tow_matrix_rank(context, a, absolute, relative, rank, options) &
+        bind(c, name="tow_matrix_rank")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      type(tow_array), target, intent(in) :: a, rank
+      type(tow_array), target, optional, intent(in) :: absolute, relative
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_matrix_rank
+
+    integer(c_int32_t) function c_tow_matrix_norm(context, a, norm, result, options) &
+        bind(c, name="tow_matrix_norm")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      integer(c_int32_t), value :: norm
+      type(tow_array), target, intent(in) :: a, result
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_matrix_norm
+
+    integer(c_int32_t) function c_tow_vector_norm(context, x, p, result, options) &
+        bind(c, name="tow_vector_norm")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: context
+      real(c_double), value :: p
+      type(tow_array), target, intent(in) :: x, result
+      type(c_tow_options), target, intent(in) :: options
+    end function c_tow_vector_norm
 
     integer(c_int32_t) function c_tow_evaluate(context, formula, count, names, result, options) &
         bind(c, name="tow_evaluate")

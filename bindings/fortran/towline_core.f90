@@ -142,8 +142,9 @@ contains
     call choose(self, "check", check, ["full   ", "none   ", "sampled"], choice)
     self%options%check = choice
     call choose(self, "assume_a", assume_a, [character(len=17) :: "general", "positive definite", &
-      "symmetric", "hermitian", "gen", "pos", "sym", "her"], choice)
-    self%options%assume_a = mod(choice, 4_c_int32_t)
+      "symmetric", "hermitian", "triangular", "diagonal", "tridiagonal", "gen", "pos", "sym", &
+      "her"], choice)
+    self%options%assume_a = mod(choice, 7_c_int32_t)
     call choose(self, "triangle", triangle, ["lower", "upper"], choice)
     if (present(triangle)) self%options%triangle = choice + tow_triangle_lower
     call set_flag(self, tow_overwrite_a, overwrite_a)

@@ -1,7 +1,7 @@
-! As towline_typed.inc, for decompositions and least squares.
+! As towline_typed.inc, for decompositions, least squares and norms.
 private
 public :: tow_qr, tow_qr_reflectors, tow_lstsq, tow_eigh, tow_eigvalsh, tow_eig, tow_eigvals, &
-  tow_svd, tow_pinv, tow_cond
+  tow_svd, tow_pinv, tow_cond, tow_eigh_subset, tow_matrix_rank, tow_matrix_norm, tow_vector_norm
 
 interface tow_qr
   module procedure qr_matrix, qr_stack
@@ -33,6 +33,18 @@ end interface tow_pinv
 interface tow_cond
   module procedure cond_matrix, cond_stack
 end interface tow_cond
+interface tow_eigh_subset
+  module procedure eigh_subset_matrix, eigh_subset_stack
+end interface tow_eigh_subset
+interface tow_matrix_rank
+  module procedure matrix_rank_matrix, matrix_rank_stack
+end interface tow_matrix_rank
+interface tow_matrix_norm
+  module procedure matrix_norm_matrix, matrix_norm_stack
+end interface tow_matrix_norm
+interface tow_vector_norm
+  module procedure vector_norm_vector, vector_norm_stack
+end interface tow_vector_norm
 
 contains
 
@@ -322,3 +334,113 @@ subroutine cond_stack(a, cond, stat, errmsg, context, device, check, stream, pro
   call tow_cond(view(a), view(cond), stat, errmsg, context, device, check, stream, progress, &
     status, norm)
 end subroutine cond_stack
+
+subroutine eigh_subset_matrix(a, w, v, b, count, stat, errmsg, context, device, check, stream, &
+    progress, triangle, first, low, high, problem)
+  target :: a(:, :), v(:, :), b(:, :)
+  intent(in) :: a, b
+  intent(inout) :: v
+  optional :: v, b
+  real(wp), target, intent(inout) :: w(:)
+  integer, target, optional, intent(inout) :: count
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: triangle
+  integer, optional, intent(in) :: first, problem
+  class(*), optional, intent(in) :: low, high
+  type(tow_array), target, allocatable :: c_v, c_b, c_count
+  if (present(v)) c_v = view(v)
+  if (present(b)) c_b = view(b)
+  if (present(count)) c_count = view(count)
+  call tow_eigh_subset(view(a), view(w), c_v, c_b, c_count, stat, errmsg, context, device, check, &
+    stream, progress, triangle=triangle, first=first, low=low, high=high, problem=problem)
+end subroutine eigh_subset_matrix
+
+subroutine eigh_subset_stack(a, w, v, b, count, stat, errmsg, context, device, check, stream, &
+    progress, status, triangle, first, low, high, problem)
+  target :: a(:, :, :), v(:, :, :), b(:, :, :)
+  intent(in) :: a, b
+  intent(inout) :: v
+  optional :: v, b
+  real(wp), target, intent(inout) :: w(:, :)
+  integer, target, optional, intent(inout) :: count(:)
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: triangle
+  integer, optional, intent(in) :: first, problem
+  class(*), optional, intent(in) :: low, high
+  type(tow_array), target, allocatable :: c_v, c_b, c_count
+  if (present(v)) c_v = view(v)
+  if (present(b)) c_b = view(b)
+  if (present(count)) c_count = view(count)
+  call tow_eigh_subset(view(a), view(w), c_v, c_b, c_count, stat, errmsg, context, device, check, &
+    stream, progress, status, triangle, first, low, high, problem)
+end subroutine eigh_subset_stack
+
+subroutine matrix_rank_matrix(a, rank, stat, errmsg, context, device, check, stream, progress, &
+    assume_a, triangle, absolute, relative)
+  target :: a(:, :)
+  intent(in) :: a
+  integer, target, intent(inout) :: rank
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: assume_a, triangle
+  class(*), optional, intent(in) :: absolute, relative
+  call tow_matrix_rank(view(a), view(rank), stat, errmsg, context, device, check, stream, &
+    progress, assume_a=assume_a, triangle=triangle, absolute=absolute, relative=relative)
+end subroutine matrix_rank_matrix
+
+subroutine matrix_rank_stack(a, rank, stat, errmsg, context, device, check, stream, progress, &
+    status, assume_a, triangle, absolute, relative)
+  target :: a(:, :, :)
+  intent(in) :: a
+  integer, target, intent(inout) :: rank(:)
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: assume_a, triangle
+  class(*), optional, intent(in) :: absolute, relative
+  call tow_matrix_rank(view(a), view(rank), stat, errmsg, context, device, check, stream, &
+    progress, status, assume_a, triangle, absolute, relative)
+end subroutine matrix_rank_stack
+
+subroutine matrix_norm_matrix(a, result, stat, errmsg, context, device, check, stream, progress, &
+    norm)
+  target :: a(:, :)
+  intent(in) :: a
+  real(wp), target, intent(inout) :: result
+  include "towline_operation.inc"
+  character(len=*), optional, intent(in) :: norm
+  call tow_matrix_norm(view(a), view(result), stat, errmsg, context, device, check, stream, &
+    progress, norm=norm)
+end subroutine matrix_norm_matrix
+
+subroutine matrix_norm_stack(a, result, stat, errmsg, context, device, check, stream, progress, &
+    status, norm)
+  target :: a(:, :, :)
+  intent(in) :: a
+  real(wp), target, intent(inout) :: result(:)
+  include "towline_operation.inc"
+  integer(c_int32_t), target, optional, intent(inout) :: status(:)
+  character(len=*), optional, intent(in) :: norm
+  call tow_matrix_norm(view(a), view(result), stat, errmsg, context, device, check, stream, &
+    progress, status, norm)
+end subroutine matrix_norm_stack
+
+subroutine vector_norm_vector(x, result, stat, errmsg, context, device, check, stream, progress, &
+    p)
+  target :: x(:)
+  intent(in) :: x
+  real(wp), target, intent(inout) :: result
+  include "towline_operation.inc"
+  class(*), optional, intent(in) :: p
+  call tow_vector_norm(view(x), view(result), stat, errmsg, context, device, check, stream, &
+    progress, p=p)
+end subroutine vector_norm_vector
+
+subroutine vector_norm_stack(x, result, stat, errmsg, context, device, check, stream, progress, p)
+  target :: x(:, :)
+  intent(in) :: x
+  real(wp), target, intent(inout) :: result(:)
+  include "towline_operation.inc"
+  class(*), optional, intent(in) :: p
+  call tow_vector_norm(view(x), view(result), stat, errmsg, context, device, check, stream, &
+    progress, p=p)
+end subroutine vector_norm_stack

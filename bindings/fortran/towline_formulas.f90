@@ -9,7 +9,7 @@ module towline_formulas
   private
   public :: tow_argument, tow_arg, tow_evaluate, tow_kernel, tow_kernel_compile, tow_kernel_load, &
     tow_kernel_launch, tow_release, tow_last_compiler_log, array_argument, scalar_argument, &
-    default_int, tabulate
+    default_int, tabulate, view_of
 
   ! The default integer's kind, in a form that bind(c) accepts.
   integer, parameter :: default_int = merge(c_int32_t, c_int64_t, kind(0) == c_int32_t)

@@ -4,7 +4,8 @@ module towline_operations
   use towline_core
   implicit none (type, external)
   private
-  public :: tow_lu_solve
+  public :: tow_lu_solve, tow_matrix_power, tow_cholesky_solve, tow_eigh_subset, tow_matrix_rank, &
+    tow_matrix_norm, tow_vector_norm
   public :: tow_solve_triangular, tow_matmul, tow_inv, tow_det, tow_slogdet, tow_lu_factor, &
     tow_cholesky, tow_qr, tow_qr_reflectors, tow_lstsq, tow_eigh, tow_eigvalsh, tow_eig, &
     tow_eigvals, tow_svd, tow_pinv, tow_cond
@@ -14,6 +15,9 @@ module towline_operations
   integer(c_int32_t), parameter :: norms(0:7) = [tow_norm_2, tow_norm_1, tow_norm_infinity, &
     tow_norm_frobenius, tow_norm_nuclear, tow_norm_minus_1, tow_norm_minus_2, &
     tow_norm_minus_infinity]
+
+  ! By its bits, since the IEEE modules would have each call save the floating-point state.
+  integer(c_int64_t), parameter :: infinity_bits = int(z"7FF0000000000000", c_int64_t)
 
   ! A copy of an optional scalar, and a view of it if it is present.
   type :: number
@@ -75,6 +79,24 @@ module towline_operations
   interface tow_cond
     module procedure cond_arrays
   end interface tow_cond
+  interface tow_matrix_power
+    module procedure matrix_power_arrays
+  end interface tow_matrix_power
+  interface tow_cholesky_solve
+    module procedure cholesky_solve_arrays
+  end interface tow_cholesky_solve
+  interface tow_eigh_subset
+    module procedure eigh_subset_arrays
+  end interface tow_eigh_subset
+  interface tow_matrix_rank
+    module procedure matrix_rank_arrays
+  end interface tow_matrix_rank
+  interface tow_matrix_norm
+    module procedure matrix_norm_arrays
+  end interface tow_matrix_norm
+  interface tow_vector_norm
+    module procedure vector_norm_arrays
+  end interface tow_vector_norm
 
 contains
 
@@ -113,6 +135,19 @@ contains
     end select
     held%array = scalar(c_loc(held%copy), merge(tow_float64, tow_complex128, held%copy%im == 0))
   end subroutine hold
+
+  subroutine read_real(self, argument, given, otherwise, found)
+    type(request), intent(inout) :: self
+    character(len=*), intent(in) :: argument
+    class(*), optional, intent(in) :: given
+    real(c_double), intent(in) :: otherwise
+    real(c_double), intent(out) :: found
+    type(number), target :: held
+    held%copy = otherwise
+    call hold(self, argument, given, held)
+    if (held%copy%im /= 0) self%refusal = argument // " must be real"
+    found = held%copy%re
+  end subroutine read_real
 
   subroutine solve_triangular_arrays(a, b, x, stat, errmsg, context, device, check, stream, &
       progress, status, trans, triangle, unit_diagonal)
@@ -381,4 +416,108 @@ contains
     call finish(c_tow_cond(self%context, stack_first(a, matrices), norms(choice), &
       stack_first(cond, numbers), self%options), stat, errmsg)
   end subroutine cond_arrays
+
+  subroutine matrix_power_arrays(a, exponent, power, stat, errmsg, context, device, check, stream, &
+      progress, status, assume_a, triangle)
+    type(tow_array), target, intent(in) :: a, power
+    integer, intent(in) :: exponent
+    include "towline_operation.inc"
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    character(len=*), optional, intent(in) :: assume_a, triangle
+    type(request), target :: self
+    call begin(self, context, device, check, stream, progress, status, assume_a, triangle)
+    if (refused(self, "matrix_power", stat, errmsg)) return
+    call finish(c_tow_matrix_power(self%context, stack_first(a, matrices), int(exponent, &
+      c_int64_t), stack_first(power, matrices), self%options), stat, errmsg)
+  end subroutine matrix_power_arrays
+
+  subroutine cholesky_solve_arrays(factor, b, x, stat, errmsg, context, device, check, stream, &
+      progress, status, triangle)
+    type(tow_array), target, intent(in) :: factor, b, x
+    include "towline_operation.inc"
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    character(len=*), optional, intent(in) :: triangle
+    type(request), target :: self
+    call begin(self, context, device, check, stream, progress, status, triangle=triangle)
+    if (refused(self, "cholesky_solve", stat, errmsg)) return
+    call finish(c_tow_cholesky_solve(self%context, stack_first(factor, matrices), sides(b, b, &
+      factor%rank), sides(x, b, factor%rank), self%options), stat, errmsg)
+  end subroutine cholesky_solve_arrays
+
+  subroutine eigh_subset_arrays(a, w, v, b, count, stat, errmsg, context, device, check, stream, &
+      progress, status, triangle, first, low, high, problem)
+    type(tow_array), target, intent(in) :: a, w
+    type(tow_array), target, optional, intent(in) :: v, b, count
+    include "towline_operation.inc"
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    character(len=*), optional, intent(in) :: triangle
+    integer, optional, intent(in) :: first, problem
+    class(*), optional, intent(in) :: low, high
+    type(request), target :: self
+    type(tow_array), target, allocatable :: c_v, c_b, c_count
+    integer(c_int64_t) :: c_first
+    integer(c_int32_t) :: c_problem
+    real(c_double) :: c_low, c_high
+    call begin(self, context, device, check, stream, progress, status, triangle=triangle)
+    call read_real(self, "low", low, transfer(ibset(infinity_bits, 63), 0.0_c_double), c_low)
+    call read_real(self, "high", high, transfer(infinity_bits, 0.0_c_double), c_high)
+    if (refused(self, "eigh", stat, errmsg)) return
+    c_first = 1
+    if (present(first)) c_first = first
+    c_problem = 1
+    if (present(problem)) c_problem = int(problem, c_int32_t)
+    call move_stack(v, matrices, c_v)
+    call move_stack(b, matrices, c_b)
+    call move_stack(count, numbers, c_count)
+    call finish(c_tow_eigh_subset(self%context, stack_first(a, matrices), c_b, c_problem, c_low, &
+      c_high, c_first, stack_first(w, vectors), c_v, c_count, self%options), stat, errmsg)
+  end subroutine eigh_subset_arrays
+
+  subroutine matrix_rank_arrays(a, rank, stat, errmsg, context, device, check, stream, progress, &
+      status, assume_a, triangle, absolute, relative)
+    type(tow_array), target, intent(in) :: a, rank
+    include "towline_operation.inc"
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    character(len=*), optional, intent(in) :: assume_a, triangle
+    class(*), optional, intent(in) :: absolute, relative
+    type(request), target :: self
+    type(number), target :: c_absolute, c_relative
+    call begin(self, context, device, check, stream, progress, status, assume_a, triangle)
+    call hold(self, "absolute", absolute, c_absolute)
+    call hold(self, "relative", relative, c_relative)
+    if (refused(self, "matrix_rank", stat, errmsg)) return
+    call finish(c_tow_matrix_rank(self%context, stack_first(a, matrices), c_absolute%array, &
+      c_relative%array, stack_first(rank, numbers), self%options), stat, errmsg)
+  end subroutine matrix_rank_arrays
+
+  subroutine matrix_norm_arrays(a, result, stat, errmsg, context, device, check, stream, progress, &
+      status, norm)
+    type(tow_array), target, intent(in) :: a, result
+    include "towline_operation.inc"
+    integer(c_int32_t), target, optional, intent(inout) :: status(:)
+    character(len=*), optional, intent(in) :: norm
+    type(request), target :: self
+    integer(c_int32_t) :: choice
+    call begin(self, context, device, check, stream, progress, status)
+    call choose(self, "norm", norm, norm_names, choice)
+    if (refused(self, "matrix_norm", stat, errmsg)) return
+    choice = merge(norms(choice), tow_norm_frobenius, present(norm))
+    call finish(c_tow_matrix_norm(self%context, stack_first(a, matrices), choice, &
+      stack_first(result, numbers), self%options), stat, errmsg)
+  end subroutine matrix_norm_arrays
+
+  ! Over the axes of x that come before those of the result.
+  subroutine vector_norm_arrays(x, result, stat, errmsg, context, device, check, stream, progress, &
+      p)
+    type(tow_array), target, intent(in) :: x, result
+    include "towline_operation.inc"
+    class(*), optional, intent(in) :: p
+    type(request), target :: self
+    real(c_double) :: c_p
+    call begin(self, context, device, check, stream, progress)
+    call read_real(self, "p", p, 2.0_c_double, c_p)
+    if (refused(self, "vector_norm", stat, errmsg)) return
+    call finish(c_tow_vector_norm(self%context, stack_first(x, max(x%rank - result%rank, &
+      numbers)), c_p, stack_first(result, numbers), self%options), stat, errmsg)
+  end subroutine vector_norm_arrays
 end module towline_operations

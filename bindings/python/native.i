@@ -54,7 +54,8 @@
   $2 = list.named();
 }
 
-%typemap(in) (int32_t count, const tow_array* arguments) (glue::ArgumentList list) {
+%typemap(in) (int32_t count, const tow_array* arguments) (glue::ArgumentList list),
+             (int32_t count, const tow_array* arrays) (glue::ArgumentList list) {
   if (!list.read($input)) SWIG_fail;
   $1 = list.count();
   $2 = list.arrays();

@@ -185,13 +185,18 @@ enum {
 typedef int32_t tow_method;
 enum { TOW_METHOD_AUTO = 0, TOW_METHOD_DENSE = 1, TOW_METHOD_COMPRESSED = 2 };
 
-/* What the caller knows of a. With any but the first, only one triangle is read. */
+/* What the caller knows of a. With any but the first, no more than one triangle is read, or the
+ * diagonals that are named. */
 typedef int32_t tow_assumption;
 enum {
   TOW_ASSUME_GENERAL = 0,
   TOW_ASSUME_POSITIVE_DEFINITE = 1, /* and Hermitian */
   TOW_ASSUME_SYMMETRIC = 2,         /* equal to its transpose, even if it is complex */
-  TOW_ASSUME_HERMITIAN = 3
+  TOW_ASSUME_HERMITIAN = 3,
+  /* Only tow_solve, tow_inv and tow_matrix_power take these. */
+  TOW_ASSUME_TRIANGULAR = 4,
+  TOW_ASSUME_DIAGONAL = 5,
+  TOW_ASSUME_TRIDIAGONAL = 6
 };
 
 /* The triangle that is read, with the diagonal. By default it is the upper one in solving and
@@ -225,7 +230,7 @@ typedef struct tow_options {
   /* For linear algebra: an int32 array of the stack's shape that receives each matrix's own status.
    * The call then succeeds whatever those are. */
   const tow_array* status;
-  tow_assumption assume_a; /* for solving, factoring, tow_inv, tow_svd and tow_pinv */
+  tow_assumption assume_a; /* for solving, factoring, inverses, singular values and ranks */
   tow_triangle triangle;
   /* For solving with an operator or its factors: each column has |b - a x| / |b| at most this, in
    * the 2-norm, or the call warns. It is below 1. Zero asks for the accuracy of a dense solve, or
@@ -348,9 +353,21 @@ TOW_API tow_status TOW_CALL tow_matmul(tow_context context, tow_transpose transp
                                        const tow_array* beta, const tow_array* c,
                                        const tow_options* options);
 
+/* The product of 2 to 1024 matrices, in the order that takes the fewest multiplications. The first
+ * and the last may be vectors, as in tow_matmul. It takes no stacks. */
+TOW_API tow_status TOW_CALL tow_multi_dot(tow_context context, int32_t count,
+                                          const tow_array* arrays, const tow_array* product,
+                                          const tow_options* options);
+
 /* It makes the checks of tow_solve. */
 TOW_API tow_status TOW_CALL tow_inv(tow_context context, const tow_array* a,
                                     const tow_array* inverse, const tow_options* options);
+
+/* A power of a square a, by repeated squaring. A negative exponent starts from tow_inv's result,
+ * and only such an exponent takes options.assume_a. */
+TOW_API tow_status TOW_CALL tow_matrix_power(tow_context context, const tow_array* a,
+                                             int64_t exponent, const tow_array* power,
+                                             const tow_options* options);
 
 /* det has rank 0. A singular matrix gives zero. */
 TOW_API tow_status TOW_CALL tow_det(tow_context context, const tow_array* a, const tow_array* det,
@@ -377,6 +394,13 @@ TOW_API tow_status TOW_CALL tow_lu_solve(tow_context context, tow_transpose tran
 /* a = L L^H from the lower triangle, or U^H U from the upper. A NaN passes through. */
 TOW_API tow_status TOW_CALL tow_cholesky(tow_context context, const tow_array* a,
                                          const tow_array* factor, const tow_options* options);
+
+/* Solves a x = b with a's Cholesky factor, and shapes and checks as in tow_solve. The factor is in
+ * options.triangle, which by default is the lower one, as in tow_cholesky. Its diagonal need not be
+ * positive. */
+TOW_API tow_status TOW_CALL tow_cholesky_solve(tow_context context, const tow_array* factor,
+                                               const tow_array* b, const tow_array* x,
+                                               const tow_options* options);
 
 /* a = q r, where q is m x k and r is k x n, or q is m x m and r is m x n. q may be null. */
 TOW_API tow_status TOW_CALL tow_qr(tow_context context, const tow_array* a, const tow_array* q,
@@ -407,6 +431,21 @@ TOW_API tow_status TOW_CALL tow_eigvalsh(tow_context context, const tow_array* a
                                          const tow_array* b, const tow_array* eigenvalues,
                                          const tow_options* options);
 
+/* A part of tow_eigh's result. Of the eigenvalues that are above low and at most high, which may be
+ * infinite, it gives those from number `first` on, counted from options.index_base. eigenvalues has
+ * any p places, so long as first and p stay within n, and eigenvectors is n x p or null. count is
+ * int32 or int64 of rank 0, and receives how many such eigenvalues there are: if fewer than p, the
+ * later places are unspecified. It may be null if neither low nor high is a limit.
+ *
+ * With b, type is LAPACK's: 1 for a v = w b v, 2 for a b v = w v, and 3 for b a v = w v. In the
+ * last, v^H inverse(b) v = 1. Without b it is 1. */
+TOW_API tow_status TOW_CALL tow_eigh_subset(tow_context context, const tow_array* a,
+                                            const tow_array* b, int32_t type, double low,
+                                            double high, int64_t first,
+                                            const tow_array* eigenvalues,
+                                            const tow_array* eigenvectors, const tow_array* count,
+                                            const tow_options* options);
+
 /* a v = w v for any square a. Both outputs are complex. The eigenvalues come in no given order, and
  * the eigenvectors are columns of length 1. */
 TOW_API tow_status TOW_CALL tow_eig(tow_context context, const tow_array* a,
@@ -426,6 +465,13 @@ TOW_API tow_status TOW_CALL tow_pinv(tow_context context, const tow_array* a,
                                      const tow_array* cutoff, const tow_array* inverse,
                                      const tow_options* options);
 
+/* rank, int32 or int64 of rank 0, receives how many singular values are above both `absolute` and
+ * `relative` times the largest. Those are real, and of rank 0 or the stack's shape, or null for no
+ * limit. If both are null, relative is epsilon times the larger of m and n. */
+TOW_API tow_status TOW_CALL tow_matrix_rank(tow_context context, const tow_array* a,
+                                            const tow_array* absolute, const tow_array* relative,
+                                            const tow_array* rank, const tow_options* options);
+
 /* As in NumPy, the negative ones take the smallest sum or singular value for the largest. */
 typedef int32_t tow_norm;
 enum {
@@ -443,6 +489,17 @@ enum {
  * norms 2 and minus 2 take a matrix that is not square. */
 TOW_API tow_status TOW_CALL tow_cond(tow_context context, const tow_array* a, tow_norm norm,
                                      const tow_array* cond, const tow_options* options);
+
+/* |a|, which is real and of rank 0. It overflows or underflows only if its own value is out of
+ * range. A NaN passes through, but is an error in the three norms that take singular values. */
+TOW_API tow_status TOW_CALL tow_matrix_norm(tow_context context, const tow_array* a, tow_norm norm,
+                                            const tow_array* result, const tow_options* options);
+
+/* sum(|x|^p)^(1/p), with the same range. result is real, and has the shape of x's first axes; the
+ * sum is over all the others. A p of infinity gives the largest |x|, minus infinity the smallest,
+ * and 0 the number of entries that are not zero. */
+TOW_API tow_status TOW_CALL tow_vector_norm(tow_context context, const tow_array* x, double p,
+                                            const tow_array* result, const tow_options* options);
 
 /* ---- Formulas ---- */
 

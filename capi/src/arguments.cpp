@@ -133,7 +133,7 @@ void read_options(const tow_options& options, Call& call) {
          ", but it must be between 0 and 1");
   }
   require_range(options.reserved, 0, 0, "options.reserved");
-  require_range(options.assume_a, TOW_ASSUME_GENERAL, TOW_ASSUME_HERMITIAN, "options.assume_a");
+  require_range(options.assume_a, TOW_ASSUME_GENERAL, TOW_ASSUME_TRIDIAGONAL, "options.assume_a");
   require_range(options.triangle, TOW_TRIANGLE_DEFAULT, TOW_TRIANGLE_UPPER, "options.triangle");
   if (options.device != nullptr)
     call.device_option = DeviceRequest::parse(options.device, "the device");

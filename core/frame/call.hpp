@@ -26,9 +26,14 @@ struct Call : Task {
     if (triangle == TOW_TRIANGLE_DEFAULT) return by_default;
     return triangle == TOW_TRIANGLE_LOWER ? Half::lower : Half::upper;
   }
+  bool assumes_zeros() const { return assume_a >= TOW_ASSUME_TRIANGULAR; }
   // What assume_a makes of the half that is not read. Empty if all of a is read.
   std::optional<Symmetry> symmetry() const {
     if (assume_a == TOW_ASSUME_GENERAL) return std::nullopt;
+    if (assumes_zeros()) {
+      fail(TOW_ERROR_UNSUPPORTED,
+           "only solve with an array, and inv, take a as triangular, diagonal or tridiagonal");
+    }
     return assume_a == TOW_ASSUME_SYMMETRIC ? Symmetry::symmetric : Symmetry::hermitian;
   }
 };

@@ -125,6 +125,12 @@ void deliver_solution(Job& job, bool check, const System& system, const RightHan
   store_whole(job, sides.columns(), x);
 }
 
+void solve_directly(Job& job, bool check, const System& system, const Array& b, const Array& x) {
+  RightHandSides sides(job, b, check, check);
+  sides.solve(system, Transpose::none);
+  deliver_solution(job, check, system, sides, x);
+}
+
 void deliver_inverse(Job& job, bool check, const Factors& factors, const Array& inverse) {
   if (factors.order == 0) return;
   if (check) judge(job, factors);

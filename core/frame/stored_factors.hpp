@@ -56,6 +56,8 @@ struct KeptFactors {
 void deliver_solution(
     Job& job, bool check, const System& system, const RightHandSides& sides, const Array& x,
     FunctionRef<void()> also = [] {});
+// Solves with a system that needs no refining, estimates its condition, and does the same.
+void solve_directly(Job& job, bool check, const System& system, const Array& b, const Array& x);
 // The same for the inverse, from factors in full precision.
 void deliver_inverse(Job& job, bool check, const Factors& factors, const Array& inverse);
 

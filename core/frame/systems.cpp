@@ -70,18 +70,27 @@ FactorPlan plan_of(const Call& call) {
           call.check};
 }
 
+Pattern pattern_of(const Call& call) {
+  return {call.assume_a == TOW_ASSUME_TRIANGULAR ? Pattern::triangular
+          : call.assume_a == TOW_ASSUME_DIAGONAL ? Pattern::diagonal
+                                                 : Pattern::tridiagonal,
+          call.half(Half::upper)};
+}
+
 int64_t BatchedSolver::operator()(const Device& device) const {
   const Matrix first = a.last(2).matrix();
-  const int64_t copies = (call.symmetry() ? 2 * first.rows : 0) + (same_view(x, b) ? sides : 0);
+  const int64_t copies =
+      (call.assume_a != TOW_ASSUME_GENERAL ? 2 * first.rows : 0) + (same_view(x, b) ? sides : 0);
   return copies * first.rows * size_of(a.type) + 2 * int64_t{sizeof(int32_t)} +
          device.stack_workspace(a.type, first.rows, sides, 1);
 }
 
 void BatchedSolver::operator()(Job& job, const Piece& piece) const {
-  const FactorPlan plan = plan_of(call);
+  const FactorPlan plan = call.assumes_zeros() ? FactorPlan{} : plan_of(call);
   const int64_t count = piece.count();
   const int64_t n = a.shape[a.rank - 1];
-  Systems systems{whole_matrices(job, piece.all(a), plan),
+  Systems systems{call.assumes_zeros() ? with_zeros(job, piece.all(a), pattern_of(call))
+                                       : whole_matrices(job, piece.all(a), plan),
                   within_reach(job, piece.all(b)).stack(),
                   {},
                   call.check};
@@ -91,9 +100,14 @@ void BatchedSolver::operator()(Job& job, const Piece& piece) const {
     pivots = cholesky_in_place(
         job, pack(job, Array::of(systems.a, job.gpu()), plan.half, UpperHalf::zero));
   }
+  // Interchanges could round away a zero on a triangle's diagonal.
+  if (call.assume_a == TOW_ASSUME_TRIANGULAR) {
+    for (const auto entry : fetch_numbers(job, systems.a.diagonals()))
+      pivots.push_back(entry == 0.0 ? 0 : 1);
+  }
   const bool reviewed = call.check && !is_double(a.type) && !job.on_cpu();
-  // In these two cases a member's x is written before it is doubted, and it then needs its b.
-  const bool apart = (reviewed || plan.cholesky) && same_view(piece[x], piece[b]);
+  // In these cases a member's x is written before it is doubted, and it then needs its b.
+  const bool apart = (reviewed || !pivots.empty()) && same_view(piece[x], piece[b]);
   systems.x =
       (apart ? room_like(job, piece.all(x), job.gpu()) : within_reach(job, piece.all(x), false))
           .stack();

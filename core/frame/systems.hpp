@@ -3,6 +3,7 @@
 
 #include "core/frame/operation.hpp"
 #include "core/linalg/factors.hpp"
+#include "core/linalg/structured.hpp"
 
 namespace towline {
 
@@ -34,6 +35,11 @@ class Identity : Immovable {
 
 // As the call's options have it, in full precision.
 FactorPlan plan_of(const Call& call);
+// For a call that assumes zeros, and so has no such plan.
+Pattern pattern_of(const Call& call);
+
+// Above this order, the work that zeros save is worth more than that of the batched solver.
+constexpr int64_t most_in_batch_with_zeros = 64;
 
 // The batched solver, for orders up to Queue::widest_in_stack. Its own checks only raise doubts.
 struct BatchedSolver {

@@ -28,8 +28,27 @@ void solve_one(Job& job, const Call& call, const Source& a, const Array& b, cons
   });
 }
 
+void solve_with_zeros(Call& call, const Array& a, const Array& b, const Array& x) {
+  Operation operation(call, "lu");
+  const BatchedSolver solver{call, a, b, x, declare_systems(operation, a, b, x)};
+  const int64_t n = a.shape[a.rank - 1];
+  const Pattern pattern = pattern_of(call);
+  if (!operation.is_lone()) operation.keeps_apart(a);
+  const auto each = [&](Job& job, const Piece& at) {
+    if (n == 0) return;
+    solve_directly(job, call.check, *system_with_zeros(job, place_of(at[a]), pattern, call.check),
+                   at[b], at[x]);
+  };
+  Routes routes{each};
+  if (n > 0 && n <= most_in_batch_with_zeros && operation.shape().rank > 0)
+    routes.batch = solver.batch();
+  operation.run(pattern.kind == Pattern::triangular && Crossovers().substitution(n, solver.sides),
+                routes);
+}
+
 void solve(Call& call, const Array& a, const Array& b, const Array& x) {
   refuse_tolerance(call);
+  if (call.assumes_zeros()) return solve_with_zeros(call, a, b, x);
   Operation operation(call, "lu");
   const BatchedSolver solver{call, a, b, x, declare_systems(operation, a, b, x)};
   const int64_t n = a.shape[a.rank - 1];

@@ -157,7 +157,7 @@ TEST_CASE("options out of range are refused by name") {
     return gives(system.solve(&options), TOW_ERROR_ARGUMENT, {name});
   };
   CHECK(refused(&tow_options::size, 0, "size"));
-  CHECK(refused(&tow_options::assume_a, 4, "assume_a"));
+  CHECK(refused(&tow_options::assume_a, 7, "assume_a"));
   CHECK(refused(&tow_options::triangle, 3, "triangle"));
   CHECK(refused(&tow_options::flags, 8, "flags"));
   CHECK(refused(&tow_options::index_base, 2, "index_base"));

@@ -52,6 +52,29 @@ internal static class OperationTests
         Near(c, 4, 1);
     }
 
+    public static void NormsRanksPowersChainsAndSubsetsReachTheLibrary()
+    {
+        Near(new[] { LinAlg.Norm(M), LinAlg.Norm(M, MatrixNorm.Infinity), LinAlg.VectorNorm(new[] { 3f, -4f }) },
+            Math.Sqrt(21), 4, 5);
+        Near(new[] { LinAlg.MatrixRank(M), LinAlg.MatrixRank(M, absolute: 3), LinAlg.MatrixRank(M, relative: 3) },
+            2, 1, 0);
+        double[] x = [0, 0], value = [0], b = [8, 36];
+        LinAlg.VectorNorm(M, x, double.PositiveInfinity);
+        Near(x, 2, 4);
+        LinAlg.MultiDot([LinAlg.MatrixPower(M, -2), M, B], x);
+        Near(x, 1, 2);
+        Near(LinAlg.MultiDot([M, Graded, M]), 16, 12, 0, 16);
+        Near(LinAlg.Solve(M, B, new() { AssumeA = Assumption.Diagonal }), 2, 2);
+        Near(LinAlg.CholeskySolve(M, b, new() { Triangle = MatrixTriangle.Upper }), 1, 2);
+
+        LinAlg.EighSubset(M, value, first: 1, b: M, type: 2);
+        Near(value, 16);
+        int[] count = [0];
+        LinAlg.EighSubset(M, x, low: 3, count: ArrayView.Of(count).At(0, 0));
+        Near(new[] { count[0], x[0] }, 1, 4);
+        Throws<ArgumentException>(() => LinAlg.MultiDot([M]), "number of arrays");
+    }
+
     public static void FailuresThrowOrWarn()
     {
         double[,] ones = { { 1, 1 }, { 1, 1 } };

@@ -12,7 +12,7 @@ B = np.array([3.0, 4])
 PIVOTS = np.array([0, 1], np.int32)
 OF_ONE_MATRIX = (
     *("cholesky", "cond", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "pinv", "qr"),
-    *("slogdet", "svd"),
+    *("slogdet", "svd", "svdvals", "norm", "vector_norm", "matrix_norm", "matrix_rank"),
 )
 
 
@@ -32,6 +32,14 @@ CALLS: dict[str, tuple[Callable[..., Any], list[Any]]] = {
     "matmul with out": (lambda a, b, out: tw.matmul(a, b, out, beta=1), [S, S, S]),
     "matmul of large integers": (tw.matmul, [np.full((2, 2), 2**30 + 1), np.full(2, 2**30 + 1)]),
     "factor": (lambda a, b, out: tw.factor(a).solve(b, out=out), [S, B, B]),
+    "cho_factor": (lambda a, b: tw.cho_solve(tw.cho_factor(a), b), [S, B]),
+    "cho_solve": (lambda c, b: tw.cho_solve((c, True), b), [S, B]),
+    "matrix_power": (lambda a: tw.matrix_power(a, -2), [S]),
+    "matrix_power of integers": (lambda a: tw.matrix_power(a, 3), [np.full((2, 2), 2**20 + 1)]),
+    "matrix_rank with tol": (tw.matrix_rank, [S, np.array([1.0, 2])]),
+    "multi_dot": (lambda a, b, out: tw.multi_dot([a, a, b], out=out), [S, B, B]),
+    "tensorsolve": (tw.tensorsolve, [S, B]),
+    "tensorinv": (lambda a: tw.tensorinv(a, 1), [S]),
     "lu_factor": (lambda a, b: tw.lu_solve(tw.lu_factor(a), b), [S, B]),
     "lu_solve": (lambda lu, piv, b: tw.lu_solve((lu, piv), b), [S, PIVOTS, B]),
 }

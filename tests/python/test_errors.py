@@ -137,7 +137,6 @@ def test_a_type_that_numpy_refuses_is_a_type_error(kind):
         ({"out": X}, ValueError, "out is read-only"),
         ({"out": [0.0, 0.0]}, TypeError, "out must be"),
         ({"out": np.ndarray(2, float, np.empty(1), strides=0)}, ValueError, "share memory"),
-        ({"assume_a": "upper triangular"}, NotImplementedError, "use solve_triangular"),
         ({"assume_a": "nice"}, ValueError, "assume_a"),
         ({"precision": "half"}, ValueError, "precision must be one of 'auto', 'full', 'mixed'"),
         ({"precision": ["full"]}, ValueError, "precision"),

@@ -18,7 +18,10 @@ def test_a_masked_entry_in_any_argument_is_refused(name, device):
     function, arrays = CALLS[name]
     for place in range(len(arrays)):
         given = [masked(each) if i == place else each.copy() for i, each in enumerate(arrays)]
-        with tw.Context(device=device), pytest.raises(TypeError, match=r": \w+ has masked entries"):
+        with (
+            tw.Context(device=device),
+            pytest.raises(TypeError, match=r": \w+( \d)? has masked entries"),
+        ):
             function(*given)
 
 

@@ -48,6 +48,23 @@ public static partial class LinAlg
         return inverse;
     }
 
+    /// <summary>Returns a power of a square matrix.</summary>
+    public static T[,] MatrixPower<T>(T[,] a, long exponent, Options? options = null) where T : unmanaged
+    {
+        T[,] power = Like(a);
+        MatrixPower(a, exponent, power, options);
+        return power;
+    }
+
+    /// <summary>Returns the product of matrices, made in the cheapest order.</summary>
+    public static T[,] MultiDot<T>(T[][,] matrices, Options? options = null) where T : unmanaged
+    {
+        ArgumentNullException.ThrowIfNull(matrices);
+        var product = matrices.Length > 0 ? new T[Sizes(matrices[0]).M, Sizes(matrices[^1]).N] : new T[0, 0];
+        MultiDot(Array.ConvertAll(matrices, each => (Argument)each), product, options);
+        return product;
+    }
+
     /// <summary>Returns the determinant.</summary>
     public static T Det<T>(T[,] a, Options? options = null) where T : unmanaged
     {
@@ -79,6 +96,22 @@ public static partial class LinAlg
         T[,] factor = Like(a);
         Cholesky(a, factor, options);
         return factor;
+    }
+
+    /// <summary>Solves with the factor that Cholesky gives for the same options, and returns x.</summary>
+    public static T[] CholeskySolve<T>(ArraySpan factor, T[] b, Options? options = null) where T : unmanaged
+    {
+        var x = (T[])Results.Like(b);
+        CholeskySolve(factor, b, x, options);
+        return x;
+    }
+
+    /// <inheritdoc cref="CholeskySolve{T}(ArraySpan, T[], Options?)"/>
+    public static T[,] CholeskySolve<T>(ArraySpan factor, T[,] b, Options? options = null) where T : unmanaged
+    {
+        var x = (T[,])Results.Like(b);
+        CholeskySolve(factor, b, x, options);
+        return x;
     }
 
     /// <summary>Returns a = Q R, where Q has as many columns as the shorter side of a.</summary>
@@ -182,6 +215,32 @@ public static partial class LinAlg
         Array cond = Reals<T>(1);
         Cond(a, Operands.First(cond), norm, options);
         return WideReals(cond)[0];
+    }
+
+    /// <summary>Returns how many singular values are above both absolute and relative times the largest.</summary>
+    public static int MatrixRank<T>(T[,] a, double? absolute = null, double? relative = null,
+        Options? options = null) where T : unmanaged
+    {
+        var rank = new int[1];
+        MatrixRank(a, Operands.First(rank), absolute, relative, options);
+        return rank[0];
+    }
+
+    /// <summary>Returns a matrix's norm.</summary>
+    public static double Norm<T>(T[,] a, MatrixNorm norm = MatrixNorm.Frobenius, Options? options = null)
+        where T : unmanaged
+    {
+        Array result = Reals<T>(1);
+        Norm(a, Operands.First(result), norm, options);
+        return WideReals(result)[0];
+    }
+
+    /// <summary>Returns a vector's p-norm. With an infinite p it is the largest size.</summary>
+    public static double VectorNorm<T>(T[] x, double p = 2, Options? options = null) where T : unmanaged
+    {
+        Array result = Reals<T>(1);
+        VectorNorm(x, Operands.First(result), p, options);
+        return WideReals(result)[0];
     }
 
     private static (int M, int N, int K) Sizes<T>(T[,] a)

@@ -43,6 +43,26 @@ public static partial class LinAlg
                 in p[4], in p.Options),
             Operands.Number(alpha), a, b, Operands.Number(beta), c);
 
+    /// <summary>The product of matrices, in the cheapest order. The first and the last may be vectors.</summary>
+    public static unsafe void MultiDot(Argument[] arrays, ArraySpan product, Options? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(arrays);
+        using var holds = new Holds();
+        tow_array[] chain = Array.ConvertAll(arrays, holds.Add);
+        Operands.Pass(options, p =>
+        {
+            fixed (tow_array* first = chain)
+            {
+                return Native.tow_multi_dot(p.Context, chain.Length, first, in p[0], in p.Options);
+            }
+        }, product);
+    }
+
+    /// <summary>A power of a square matrix. A negative exponent starts from the inverse, with its checks.</summary>
+    public static void MatrixPower(ArraySpan a, long exponent, ArraySpan power, Options? options = null) =>
+        Operands.Pass(options, p => Native.tow_matrix_power(p.Context, in p[0], exponent, in p[1], in p.Options),
+            a, power);
+
     /// <summary>Inverts a matrix, with the checks of a solve.</summary>
     public static void Inv(ArraySpan a, ArraySpan inverse, Options? options = null) =>
         Operands.Pass(options, p => Native.tow_inv(p.Context, in p[0], in p[1], in p.Options), a, inverse);
@@ -71,6 +91,11 @@ public static partial class LinAlg
     /// <summary>a = L L^H from the lower triangle, or U^H U if the options name the upper.</summary>
     public static void Cholesky(ArraySpan a, ArraySpan factor, Options? options = null) =>
         Operands.Pass(options, p => Native.tow_cholesky(p.Context, in p[0], in p[1], in p.Options), a, factor);
+
+    /// <summary>Solves a x = b with the factor that Cholesky gives for the same options.</summary>
+    public static void CholeskySolve(ArraySpan factor, ArraySpan b, ArraySpan x, Options? options = null) =>
+        Operands.Pass(options, p => Native.tow_cholesky_solve(p.Context, in p[0], in p[1], in p[2], in p.Options),
+            factor, b, x);
 
     /// <summary>a = q r, with q of m x k and r of k x n, or m x m and m x n. q may be <c>default</c>.</summary>
     public static void Qr(ArraySpan a, ArraySpan q, ArraySpan r, Options? options = null) =>
@@ -111,6 +136,25 @@ public static partial class LinAlg
         Operands.Pass(options, p => Native.tow_eigvalsh(p.Context, in p[0], in p[1], in p[2], in p.Options),
             a, b, eigenvalues);
 
+    /// <summary>A part of what Eigh gives: of the eigenvalues between two limits, those from a number on.</summary>
+    /// <param name="a">A Hermitian n x n matrix.</param>
+    /// <param name="eigenvalues">Has any p places, which are real and of a's precision.</param>
+    /// <param name="eigenvectors">If given, is n x p.</param>
+    /// <param name="first">Counts from <see cref="Options.IndexBase"/>. By default it is the lowest.</param>
+    /// <param name="low">The eigenvalues are above this.</param>
+    /// <param name="high">They are at most this.</param>
+    /// <param name="count">Receives how many there are, as an int or long. Either limit needs it.</param>
+    /// <param name="b">If given, a positive definite matrix.</param>
+    /// <param name="type">With b: 1 for a v = w b v, 2 for a b v = w v, and 3 for b a v = w v.</param>
+    /// <param name="options">The device, the triangle and the like.</param>
+    public static void EighSubset(ArraySpan a, ArraySpan eigenvalues, ArraySpan eigenvectors = default,
+        long? first = null, double low = double.NegativeInfinity, double high = double.PositiveInfinity,
+        ArraySpan count = default, ArraySpan b = default, int type = 1, Options? options = null) =>
+        Operands.Pass(options,
+            p => Native.tow_eigh_subset(p.Context, in p[0], in p[1], type, low, high, first ?? p.Options.index_base,
+                in p[2], in p[3], in p[4], in p.Options),
+            a, b, eigenvalues, eigenvectors, count);
+
     /// <summary>a v = w v for any square a. Both outputs are complex and of a's precision.</summary>
     public static void Eig(ArraySpan a, ArraySpan eigenvalues, ArraySpan eigenvectors, Options? options = null) =>
         Operands.Pass(options, p => Native.tow_eig(p.Context, in p[0], in p[1], in p[2], in p.Options),
@@ -136,4 +180,25 @@ public static partial class LinAlg
     /// <summary>Writes each matrix's condition number, which is real and of a's precision.</summary>
     public static void Cond(ArraySpan a, ArraySpan cond, MatrixNorm norm = MatrixNorm.Two, Options? options = null) =>
         Operands.Pass(options, p => Native.tow_cond(p.Context, in p[0], (int)norm, in p[1], in p.Options), a, cond);
+
+    /// <summary>
+    /// Writes, as an int or long, how many singular values are above both absolute and relative times the
+    /// largest. With neither, relative is epsilon times the larger of m and n.
+    /// </summary>
+    public static void MatrixRank(ArraySpan a, ArraySpan rank, double? absolute = null, double? relative = null,
+        Options? options = null) =>
+        Operands.Pass(options,
+            p => Native.tow_matrix_rank(p.Context, in p[0], in p[1], in p[2], in p[3], in p.Options),
+            a, Operands.Number(absolute), Operands.Number(relative), rank);
+
+    /// <summary>Writes each matrix's norm, which is real and of a's precision.</summary>
+    public static void Norm(ArraySpan a, ArraySpan result, MatrixNorm norm = MatrixNorm.Frobenius,
+        Options? options = null) =>
+        Operands.Pass(options, p => Native.tow_matrix_norm(p.Context, in p[0], (int)norm, in p[1], in p.Options),
+            a, result);
+
+    /// <summary>Writes the p-norms over the axes of x that follow those of the result, which is real.</summary>
+    public static void VectorNorm(ArraySpan x, ArraySpan result, double p = 2, Options? options = null) =>
+        Operands.Pass(options, on => Native.tow_vector_norm(on.Context, in on[0], p, in on[1], in on.Options),
+            x, result);
 }

@@ -33,7 +33,7 @@ public enum SolveMethod
     Compressed = Native.TOW_METHOD_COMPRESSED,
 }
 
-/// <summary>What the caller knows of a matrix. With any but the first, only one triangle is read.</summary>
+/// <summary>What the caller knows of a matrix. Only the entries that such a matrix needs are read.</summary>
 public enum Assumption
 {
     /// <summary>Nothing.</summary>
@@ -44,6 +44,12 @@ public enum Assumption
     Symmetric = Native.TOW_ASSUME_SYMMETRIC,
     /// <summary>It equals its conjugate transpose.</summary>
     Hermitian = Native.TOW_ASSUME_HERMITIAN,
+    /// <summary>It is zero outside one triangle. Only Solve, Inv and MatrixPower take this and the next two.</summary>
+    Triangular = Native.TOW_ASSUME_TRIANGULAR,
+    /// <summary>It is zero off its diagonal.</summary>
+    Diagonal = Native.TOW_ASSUME_DIAGONAL,
+    /// <summary>It is zero off its diagonal and the two beside that.</summary>
+    Tridiagonal = Native.TOW_ASSUME_TRIDIAGONAL,
 }
 
 /// <summary>The triangle of a matrix that is read, with the diagonal.</summary>

@@ -10,6 +10,7 @@ array([1., 2.])
 from . import _native
 from . import mpi as mpi
 from ._arrays import DeviceArray, empty, to_device, zeros
+from ._chains import matrix_power, multi_dot
 from ._context import Context, release_memory
 from ._decompositions import (
     EighResult,
@@ -17,25 +18,27 @@ from ._decompositions import (
     QRResult,
     SVDResult,
     eig,
-    eigh,
     eigvals,
-    eigvalsh,
     qr,
     svd,
+    svdvals,
 )
 from ._errors import AccuracyWarning, CompileError, DeviceError, LinAlgError
 from ._evaluate import evaluate
 from ._factorization import Factorization, SlogdetResult
-from ._factors import cholesky, det, inv, slogdet, solve_triangular
+from ._factors import cho_factor, cho_solve, cholesky, det, inv, slogdet, solve_triangular
+from ._hermitian import eigh, eigvalsh
 from ._kernel import Kernel
 from ._least_squares import cond, lstsq, pinv
 from ._lu import lu_factor, lu_solve
 from ._matmul import matmul
+from ._norms import matrix_norm, matrix_rank, norm, vector_norm
 from ._operator import Operator
 from ._pin import Pin, pin
 from ._report import Report, last_report
 from ._solve import factor, solve
 from ._system import Device, add_wheel_folders, devices, repeat_build_warning
+from ._tensors import tensorinv, tensorsolve
 
 __all__ = [
     "AccuracyWarning",
@@ -55,6 +58,8 @@ __all__ = [
     "Report",
     "SVDResult",
     "SlogdetResult",
+    "cho_factor",
+    "cho_solve",
     "cholesky",
     "cond",
     "det",
@@ -72,6 +77,11 @@ __all__ = [
     "lu_factor",
     "lu_solve",
     "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "multi_dot",
+    "norm",
     "pin",
     "pinv",
     "qr",
@@ -80,7 +90,11 @@ __all__ = [
     "solve",
     "solve_triangular",
     "svd",
+    "svdvals",
+    "tensorinv",
+    "tensorsolve",
     "to_device",
+    "vector_norm",
     "zeros",
 ]
 __version__: str = _native.tow_version()

@@ -9,12 +9,9 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 
 from . import _native
-from ._errors import LinAlgError
 from ._linalg import DeviceChoice, Request, rearranged
 from ._options import choose
 
-_TRIANGLES = {"L": _native.TOW_TRIANGLE_LOWER, "U": _native.TOW_TRIANGLE_UPPER}
-_TRIANGLES |= {letter.lower(): triangle for letter, triangle in _TRIANGLES.items()}
 _MODES = dict.fromkeys(["reduced", "complete", "r", "raw"], 0)
 
 # Not found by calling NumPy, whose functions a program may have replaced with these.
@@ -75,41 +72,6 @@ def qr(a: object, mode: str = "reduced", *, device: DeviceChoice = None) -> Any:
     return r if q is None else QRResult(q, r)
 
 
-def _hermitian(call: str, a: object, b: object, device: DeviceChoice) -> Request:
-    request = Request(call, device, a, square=True, b=b)
-    if b is not None:
-        shape = request.arrays["b"].shape
-        if shape[-2:] != request.a.shape[-2:]:
-            raise LinAlgError(f"{call}: b has shape {shape}, but a has {request.a.shape}")
-        request.broadcast("b", shape[:-2])
-    return request
-
-
-def eigh(
-    a: object, UPLO: str = "L", *, b: object = None, device: DeviceChoice = None
-) -> EighResult:
-    """Solves ``a @ v = w * v`` for a Hermitian ``a``, as `numpy.linalg.eigh` does.
-
-    Only the triangle ``UPLO``, "L" or "U", is read. With a positive definite ``b`` the problem is
-    ``a @ v = w * b @ v``, and ``v.conj().T @ b @ v`` is the identity, as in `scipy.linalg.eigh`.
-    """
-    triangle = choose("eigh", "UPLO", UPLO, _TRIANGLES)
-    request = _hermitian("eigh", a, b, device)
-    n = request.rows
-    result = EighResult(request.output(n, dtype=request.real), request.output(n, n))
-    request.run(_native.tow_eigh, request.a, request.arrays.get("b"), *result, triangle=triangle)
-    return result
-
-
-def eigvalsh(a: object, UPLO: str = "L", *, b: object = None, device: DeviceChoice = None) -> Any:
-    """The eigenvalues alone of `eigh`."""
-    triangle = choose("eigvalsh", "UPLO", UPLO, _TRIANGLES)
-    request = _hermitian("eigvalsh", a, b, device)
-    values = request.output(request.rows, dtype=request.real)
-    request.run(_native.tow_eigvalsh, request.a, request.arrays.get("b"), values, triangle=triangle)
-    return values
-
-
 def _is_real(request: Request, values: Any) -> bool:
     """Whether the installed NumPy would give real arrays."""
     on_host = isinstance(values, np.ndarray)
@@ -161,3 +123,11 @@ def svd(
     assume_a = _native.TOW_ASSUME_HERMITIAN if hermitian else _native.TOW_ASSUME_GENERAL
     request.run(_native.tow_svd, request.a, u, s, vh, assume_a=assume_a)
     return SVDResult(u, s, vh) if compute_uv else s
+
+
+def svdvals(x: object, /, *, device: DeviceChoice = None) -> Any:
+    """The singular values alone of `svd`, as `numpy.linalg.svdvals`."""
+    request = Request("svdvals", device, x)
+    s = request.output(min(request.rows, request.columns), dtype=request.real)
+    request.run(_native.tow_svd, request.a, None, s, None)
+    return s

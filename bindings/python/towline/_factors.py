@@ -1,14 +1,18 @@
-"""inv, det, slogdet and cholesky as NumPy has them, and solve_triangular as SciPy has it."""
+"""inv, det, slogdet and cholesky as NumPy has them, and SciPy's solves with triangles."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from . import _native
 from ._arrays import on_host, operand
+from ._assumptions import Structure, assumed, letting_nan_pass
 from ._errors import LinAlgError
 from ._factorization import SlogdetResult, triangle_of
 from ._linalg import Request, unwrapped
+from ._norms import require_finite
 from ._operands import Result, as_type, common_type
 from ._options import TRANSPOSES, options
 from ._stacks import align
@@ -18,24 +22,51 @@ from ._views import Operand, stream_of
 Trans: TypeAlias = Literal[0, 1, 2, "N", "T", "C"]
 
 
-def inv(a: object, *, device: str | Device | None = None) -> Any:
+def inv(
+    a: object,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    *,
+    assume_a: Structure = None,
+    lower: bool = False,
+    device: str | Device | None = None,
+) -> Any:
     """The inverse of a square matrix, or of each of a stack, as `numpy.linalg.inv`.
 
     It makes the checks of `solve`: a singular matrix, a NaN or an infinity raises `LinAlgError`,
-    and a matrix that is singular to working precision draws an `AccuracyWarning`.
+    and a matrix that is singular to working precision draws an `AccuracyWarning`. The other
+    arguments are SciPy's, and mean what they do in `solve`, but ``a`` is never overwritten.
     """
     request = Request("inv", device, a, square=True)
     inverse = request.output(request.rows, request.rows)
-    request.run(_native.tow_inv, request.a, inverse)
+    if assume_a is None and check_finite:
+        request.run(_native.tow_inv, request.a, inverse)
+        return inverse
+    known = assumed("inv", assume_a, lower)
+    run = partial(request.run, _native.tow_inv, request.a, inverse, **known)
+    if check_finite:
+        run()
+    else:
+        letting_nan_pass(run)
     return inverse
 
 
-def det(a: object, *, device: str | Device | None = None) -> Any:
+def det(
+    a: object,
+    overwrite_a: bool = False,
+    check_finite: bool = False,
+    *,
+    device: str | Device | None = None,
+) -> Any:
     """The determinant of a square matrix, or of each of a stack, as `numpy.linalg.det`.
 
-    A singular matrix gives 0. Use `slogdet` where the determinant may leave the type's range.
+    A singular matrix gives 0. Use `slogdet` where the determinant may leave the type's range. With
+    ``check_finite``, which is SciPy's default, a NaN or an infinity raises `ValueError`. ``a`` is
+    never overwritten.
     """
     request = Request("det", device, a, square=True)
+    if check_finite:
+        require_finite("det: a", request.a)
     value = request.output()
     request.run(_native.tow_det, request.a, value)
     return unwrapped(value)
@@ -62,6 +93,62 @@ def cholesky(a: object, /, *, upper: bool = False, device: str | Device | None =
     factor = request.output(request.rows, request.rows)
     request.run(_native.tow_cholesky, request.a, factor, triangle=triangle_of(not upper))
     return factor
+
+
+def cho_factor(
+    a: object,
+    lower: bool = False,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    *,
+    device: str | Device | None = None,
+) -> tuple[Any, bool]:
+    """The pair ``(c, lower)`` that `cho_solve` takes, as `scipy.linalg.cho_factor`.
+
+    ``c`` is `cholesky`'s factor in that triangle, where ``a`` is, with zeros in the other. ``a`` is
+    never overwritten. ``check_finite`` looks at all of it. To keep the factor of a host array on a
+    GPU, use `factor` with ``assume_a="pos"``.
+    """
+    request = Request("cho_factor", device, a, square=True)
+    if check_finite:
+        require_finite("cho_factor: a", request.a)
+    factor = request.output(request.rows, request.rows)
+    request.run(_native.tow_cholesky, request.a, factor, triangle=triangle_of(lower))
+    return factor, lower
+
+
+def cho_solve(
+    c_and_lower: Sequence[Any],
+    b: object,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    *,
+    device: str | Device | None = None,
+) -> Any:
+    """Solves with the pair from `cho_factor` or from SciPy, as `scipy.linalg.cho_solve`.
+
+    Only the factor's own triangle is read, and ``b`` is never overwritten. Stacks, device arrays
+    and checks are as in `solve`; without ``check_finite`` only a zero on the diagonal is refused.
+    """
+    call = "cho_solve"
+    c, lower = c_and_lower
+    halves = np.asarray(lower, bool)  # SciPy gives one for each matrix of a stack
+    if halves.any() and not halves.all():
+        raise ValueError(f"{call}: the factors of a stack must all be in the same triangle")
+    factor, sides = operand(f"{call}: c", c), operand(f"{call}: b", b)
+    dtype = common_type(call, c=factor, b=sides)
+    sides, shape = align(factor.shape, sides)
+    result = Result(call, None, shape, dtype, sides, factor)
+    settings = options(
+        call,
+        stream_of(factor, sides),
+        device,
+        check="full" if check_finite else "none",
+        triangle=triangle_of(bool(halves.any())),
+    )
+    factor, sides = as_type(factor, dtype), as_type(sides, dtype)
+    _native.tow_cholesky_solve(None, factor, sides, result.target, settings)
+    return result.finish()
 
 
 def letter_of(call: str, trans: Trans) -> Literal["N", "T", "C"]:

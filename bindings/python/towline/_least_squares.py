@@ -1,7 +1,6 @@
 """What rests on a matrix's rank: lstsq, pinv and cond, as in `numpy.linalg`."""
 
 import enum
-import math
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,9 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arrays import unmasked
 from ._errors import LinAlgError
-from ._linalg import DeviceChoice, Request, rearranged, unwrapped
+from ._linalg import NORMS, DeviceChoice, Request, rearranged, unwrapped
 
-_NORMS: dict[object, int] = {
-    None: _native.TOW_NORM_2,
-    1: _native.TOW_NORM_1,
-    2: _native.TOW_NORM_2,
-    math.inf: _native.TOW_NORM_INFINITY,
-    -1: _native.TOW_NORM_MINUS_1,
-    -2: _native.TOW_NORM_MINUS_2,
-    -math.inf: _native.TOW_NORM_MINUS_INFINITY,
-    "fro": _native.TOW_NORM_FROBENIUS,
-    "f": _native.TOW_NORM_FROBENIUS,
-    "nuc": _native.TOW_NORM_NUCLEAR,
-}
+_NORMS = {None: _native.TOW_NORM_2, **NORMS}
 
 
 class _Unset(enum.Enum):

@@ -1,5 +1,6 @@
 """What the functions with `numpy.linalg`'s rules share: operands, results and errors."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -9,12 +10,49 @@ from numpy.typing import DTypeLike
 from . import _native
 from ._arrays import DeviceArray, device_of, operand
 from ._errors import LinAlgError, status_of
+from ._layouts import permuted
 from ._operands import REAL_TYPES, allocate, as_type, common_type
 from ._options import options, plain_options
 from ._system import Device
 from ._views import Operand, View, stream_of
 
 DeviceChoice: TypeAlias = str | Device | None
+
+NORMS: dict[object, int] = {
+    1: _native.TOW_NORM_1,
+    2: _native.TOW_NORM_2,
+    math.inf: _native.TOW_NORM_INFINITY,
+    -1: _native.TOW_NORM_MINUS_1,
+    -2: _native.TOW_NORM_MINUS_2,
+    -math.inf: _native.TOW_NORM_MINUS_INFINITY,
+    "fro": _native.TOW_NORM_FROBENIUS,
+    "f": _native.TOW_NORM_FROBENIUS,
+    "nuc": _native.TOW_NORM_NUCLEAR,
+}
+
+
+def require_matrices(call: str, shape: tuple[int, ...], *, square: bool) -> None:
+    """Raises NumPy's error unless this is the shape of a matrix or a stack."""
+    if len(shape) < 2 or (square and shape[-1] != shape[-2]):
+        kind = "a square matrix" if square else "a matrix"
+        raise LinAlgError(f"{call}: a has shape {shape}, but must be {kind} or a stack of them")
+
+
+def _as_numpy_raises(error: ValueError) -> ValueError:
+    """For a NaN or an infinity that is `LinAlgError`, which is a ValueError too."""
+    if status_of(error) != _native.TOW_ERROR_NOT_FINITE:
+        return error
+    replacement = LinAlgError(*error.args)
+    vars(replacement).update(vars(error))
+    return replacement
+
+
+def attempt(function: Callable[..., None], *arguments: object) -> None:
+    """Calls the library in the default context, with NumPy's errors."""
+    try:
+        function(None, *arguments)
+    except ValueError as error:
+        raise _as_numpy_raises(error) from None
 
 
 class Request:
@@ -38,8 +76,7 @@ class Request:
             self.arrays = {k: operand(f"{call}: {k}", v) for k, v in self.arrays.items()}
         shape = self.arrays["a"].shape
         if len(shape) < 2 or (square and shape[-1] != shape[-2]):
-            kind = "a square matrix" if square else "a matrix"
-            raise LinAlgError(f"{call}: a has shape {shape}, but must be {kind} or a stack of them")
+            require_matrices(call, shape, square=square)
         if dtype is None:
             self._gpu = device_of(*self.arrays.values())
             self._stream = stream_of(*self.arrays.values())
@@ -84,9 +121,7 @@ class Request:
             )
             function(None, *arguments, chosen)
         except ValueError as error:
-            if status_of(error) != _native.TOW_ERROR_NOT_FINITE:
-                raise
-            raise LinAlgError(*error.args) from None  # as NumPy does; it is a ValueError too
+            raise _as_numpy_raises(error) from None
 
 
 def rearranged(array: object, *axes: int | None) -> Operand:
@@ -100,6 +135,11 @@ def rearranged(array: object, *axes: int | None) -> Operand:
     if isinstance(view, np.ndarray):
         return np.lib.stride_tricks.as_strided(view, shape, strides)
     return view._replace(shape=shape, strides=strides)
+
+
+def reordered(array: Operand, axes: tuple[int, ...]) -> Operand:
+    """A view with all the axes in this order."""
+    return array.transpose(axes) if isinstance(array, np.ndarray) else permuted(array, axes)
 
 
 def unwrapped(result: Any) -> Any:

@@ -55,6 +55,9 @@ TOW_ASSUME_GENERAL: int
 TOW_ASSUME_POSITIVE_DEFINITE: int
 TOW_ASSUME_SYMMETRIC: int
 TOW_ASSUME_HERMITIAN: int
+TOW_ASSUME_TRIANGULAR: int
+TOW_ASSUME_DIAGONAL: int
+TOW_ASSUME_TRIDIAGONAL: int
 TOW_TRIANGLE_LOWER: int
 TOW_TRIANGLE_UPPER: int
 TOW_OVERWRITE_A: int
@@ -72,16 +75,23 @@ TOW_NORM_MINUS_2: int
 TOW_NORM_MINUS_INFINITY: int
 
 # Each takes a context, the arrays that the header names, and options.
+tow_cholesky_solve: Callable[..., None]
 tow_cond: Callable[..., None]
 tow_eig: Callable[..., None]
 tow_eigh: Callable[..., None]
+tow_eigh_subset: Callable[..., None]
 tow_eigvals: Callable[..., None]
 tow_eigvalsh: Callable[..., None]
 tow_lstsq: Callable[..., None]
+tow_matrix_norm: Callable[..., None]
+tow_matrix_power: Callable[..., None]
+tow_matrix_rank: Callable[..., None]
+tow_multi_dot: Callable[..., None]
 tow_pinv: Callable[..., None]
 tow_qr: Callable[..., None]
 tow_qr_reflectors: Callable[..., None]
 tow_svd: Callable[..., None]
+tow_vector_norm: Callable[..., None]
 
 def set_status_handler(handler: Callable[[int, bytes], None], /) -> None: ...
 def describe_dlpack(capsule: object, /) -> _Description: ...

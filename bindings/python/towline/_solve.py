@@ -1,79 +1,70 @@
 """Linear systems: solve and factor."""
 
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
+from functools import partial
+from typing import Any, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import device_of, operand
-from ._factorization import Factorization, Host, Watching, triangle_of
+from ._assumptions import SYMMETRIES, Structure, Symmetry, assumed, letting_nan_pass
+from ._factorization import Factorization, Host, Watching
+from ._linalg import rearranged
 from ._operands import FLOATING, Result, as_type, common_type
 from ._operator import Operator
-from ._options import Check, Method, Precision, Progress, choose, options
+from ._options import Check, Method, Precision, Progress, options
 from ._stacks import align, status_array
 from ._stored import LOWER, LU, UPPER
 from ._system import Device
 from ._views import stream_of
 
-_Structure: TypeAlias = Literal[
-    "general", "gen", "symmetric", "sym", "hermitian", "her", "positive definite", "pos"
-]
-
-_ASSUMPTIONS = {
-    **dict.fromkeys(("general", "gen"), _native.TOW_ASSUME_GENERAL),
-    **dict.fromkeys(("symmetric", "sym"), _native.TOW_ASSUME_SYMMETRIC),
-    **dict.fromkeys(("hermitian", "her"), _native.TOW_ASSUME_HERMITIAN),
-    **dict.fromkeys(("positive definite", "pos"), _native.TOW_ASSUME_POSITIVE_DEFINITE),
-}
-_SPARSE_STRUCTURES = ("diagonal", "tridiagonal", "banded", "upper triangular", "lower triangular")
-
 
 class _Solving(Watching, total=False):
-    assume_a: _Structure
-    lower: bool
-    overwrite_a: bool
     precision: Precision
     method: Method
     device: str | Device | None
 
 
-class _Assumed(TypedDict):
-    assume_a: int
-    triangle: int
-    tolerance: float | None
-    method: Method
-
-
-def _assumed(
-    call: str, assume_a: str, lower: bool, tolerance: float | None, method: Method
-) -> _Assumed:
-    if assume_a in _SPARSE_STRUCTURES:
-        cure = "use solve_triangular" if "triangular" in assume_a else "use 'general'"
-        raise NotImplementedError(f"{call}: assume_a={assume_a!r} is not supported; {cure}")
-    assumption = choose(call, "assume_a", assume_a, _ASSUMPTIONS)
-    return {
-        "assume_a": assumption,
-        "triangle": triangle_of(lower),
-        "tolerance": tolerance,
-        "method": method,
-    }
-
-
 @overload
 def solve(
-    a: Host, b: Host, *, out: NDArray[Any] | None = ..., **keywords: Unpack[_Solving]
+    a: Host,
+    b: Host,
+    lower: bool = ...,
+    overwrite_a: bool = ...,
+    overwrite_b: bool = ...,
+    check_finite: bool = ...,
+    assume_a: Structure = ...,
+    transposed: bool = ...,
+    *,
+    out: NDArray[Any] | None = ...,
+    **keywords: Unpack[_Solving],
 ) -> NDArray[Any]: ...
 @overload
-def solve(a: object, b: object, *, out: object = ..., **keywords: Unpack[_Solving]) -> Any: ...
 def solve(
     a: object,
     b: object,
+    lower: bool = ...,
+    overwrite_a: bool = ...,
+    overwrite_b: bool = ...,
+    check_finite: bool = ...,
+    assume_a: Structure = ...,
+    transposed: bool = ...,
     *,
-    assume_a: _Structure = "general",
+    out: object = ...,
+    **keywords: Unpack[_Solving],
+) -> Any: ...
+def solve(
+    a: object,
+    b: object,
     lower: bool = False,
-    out: object = None,
     overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    assume_a: Structure = "general",
+    transposed: bool = False,
+    *,
+    out: object = None,
     precision: Precision = "auto",
     tolerance: float | None = None,
     method: Method = "auto",
@@ -82,7 +73,7 @@ def solve(
     progress: Progress = None,
     device: str | Device | None = None,
 ) -> Any:
-    """Solves ``a @ x = b``, with the shapes and types of `numpy.linalg.solve`.
+    """Solves ``a @ x = b``, with `numpy.linalg.solve`'s shapes and types, and SciPy's keywords.
 
     Parameters
     ----------
@@ -91,14 +82,24 @@ def solve(
     b : (n,) or (..., n, k) array
         Each is a NumPy array of any layout, anything that NumPy makes one of, or a device array.
         Leading axes make stacks of systems, and broadcast.
-    assume_a : "general", "symmetric", "hermitian" or "positive definite"
-        Or their first three letters. With any but the first, only one triangle of ``a`` is read.
     lower : bool
-        Whether that is the lower triangle or the upper one.
-    out : array, optional
-        Receives the solution, and has its shape and type. It may be ``b``.
+        Whether the lower triangle of a symmetric, Hermitian or positive definite ``a`` is read, or
+        the upper one.
     overwrite_a : bool
         Allows the call to work in ``a``, whose contents are then unspecified.
+    overwrite_b : bool
+        Has no effect. To write the solution over ``b``, give it as ``out``.
+    check_finite : bool
+        Without it a NaN or an infinity passes through, unless there is an ``out``. Finite arrays
+        get every check either way; ``check`` turns those off.
+    assume_a : str, optional
+        "general" or None; "symmetric", "hermitian" or "positive definite", or their first three
+        letters; "upper triangular", "lower triangular", "diagonal", "tridiagonal" or "banded".
+        Only the entries that such a matrix needs are read. A band is solved as a general matrix.
+    transposed : bool
+        Solves ``a.T @ x = b``, with no conjugation.
+    out : array, optional
+        Receives the solution, and has its shape and type. It may be ``b``.
     precision : "auto", "full" or "mixed"
         "mixed" factors in single precision and refines. All three are as accurate.
     tolerance : float, optional
@@ -138,7 +139,13 @@ def solve(
     AccuracyWarning
         If ``a`` is singular to working precision, or the residual may be large.
     """
-    general = assume_a == "general" and tolerance is None and method == "auto"
+    if not check_finite and out is None:
+        rest: Any = {"precision": precision, "tolerance": tolerance, "method": method}
+        rest |= {"status": status, "progress": progress, "device": device}
+        # A second try needs a as it was.
+        again = partial(solve, a, b, lower, False, False, True, assume_a, transposed, **rest)
+        return letting_nan_pass(again, check)
+    general = assume_a == "general" and tolerance is None and method == "auto" and not transposed
     # A small solve takes microseconds, so arrays that need nothing go straight to the glue.
     if type(a) is np.ndarray and type(b) is np.ndarray and out is None and status is None:
         dtype = a.dtype
@@ -148,27 +155,34 @@ def solve(
             _native.tow_solve(None, a, b, x, settings)
             return x
 
-    assumed = _assumed("solve", assume_a, lower, tolerance, method)
+    known = assumed("solve", assume_a, lower, transposed)
+    known |= {"tolerance": tolerance, "method": method}
     if isinstance(a, Operator):
+        if transposed:
+            raise NotImplementedError(
+                'solve: an Operator is not transposed here; use factor(a).solve(b, "T")'
+            )
         sides = operand("solve: b", b)
         dtype = a._type_beside("solve", sides)
         result = Result("solve", out, sides.shape, dtype, sides)
         codes = status_array("solve", status)
         stream = stream_of(sides, result.target, *codes)
         settings = options(
-            "solve", stream, device, progress, check, precision, False, *codes, **assumed
+            "solve", stream, device, progress, check, precision, False, *codes, **known
         )
         _native.tow_operator_solve(None, a._handle, as_type(sides, dtype), result.target, settings)
         return result.finish()
 
     matrix, sides = operand("solve: a", a), operand("solve: b", b)
+    if transposed and len(matrix.shape) >= 2:
+        matrix = rearranged(matrix, -1, -2)
     dtype = common_type("solve", a=matrix, b=sides)
     sides, shape = align(matrix.shape, sides)
     result = Result("solve", out, shape, dtype, sides, matrix)
     codes = status_array("solve", status)
     stream = stream_of(matrix, sides, result.target, *codes)
     settings = options(
-        "solve", stream, device, progress, check, precision, overwrite_a, *codes, **assumed
+        "solve", stream, device, progress, check, precision, overwrite_a, *codes, **known
     )
     _native.tow_solve(None, as_type(matrix, dtype), as_type(sides, dtype), result.target, settings)
     return result.finish()
@@ -177,7 +191,7 @@ def solve(
 def factor(
     a: object,
     *,
-    assume_a: _Structure = "general",
+    assume_a: Symmetry | None = "general",
     lower: bool = False,
     overwrite_a: bool = False,
     precision: Precision = "full",
@@ -190,13 +204,17 @@ def factor(
 ) -> Factorization:
     """Factors a square matrix or `Operator`, or each of a stack, to solve with it many times.
 
-    The arguments, errors and warnings are those of `solve`. With ``overwrite_a`` the factorization
-    may work in ``a``: it keeps ``a`` alive, and ``a`` must not be changed until it is closed.
-    It keeps an operator alive too, and its ``tolerance`` is that of its solves.
+    The arguments, errors and warnings are those of `solve`, but ``assume_a`` names no band or
+    triangle. With ``overwrite_a`` the factorization may work in ``a``: it keeps ``a`` alive, and
+    ``a`` must not be changed until it is closed. It keeps an operator alive too, and its
+    ``tolerance`` is that of its solves.
     """
-    assumed = _assumed("factor", assume_a, lower, tolerance, method)
+    known = assumed("factor", assume_a, lower)
+    known |= {"tolerance": tolerance, "method": method}
+    if assume_a is not None and assume_a not in SYMMETRIES:
+        raise NotImplementedError(f"factor: assume_a={assume_a!r} is not supported; use solve")
     kind = LU
-    if assumed["assume_a"] == _native.TOW_ASSUME_POSITIVE_DEFINITE:
+    if known["assume_a"] == _native.TOW_ASSUME_POSITIVE_DEFINITE:
         kind = LOWER if lower else UPPER
     codes = status_array("factor", status)
     if isinstance(a, Operator):
@@ -209,7 +227,7 @@ def factor(
             precision,
             False,
             *codes,
-            **assumed,
+            **known,
         )
         handle = _native.tow_operator_factor(None, a._handle, settings)
         return Factorization._owning(
@@ -220,7 +238,7 @@ def factor(
     dtype = common_type("factor", a=matrix)
     stream = stream_of(matrix, *codes)
     settings = options(
-        "factor", stream, device, progress, check, precision, overwrite_a, *codes, **assumed
+        "factor", stream, device, progress, check, precision, overwrite_a, *codes, **known
     )
     gpu, matrix = device_of(matrix), as_type(matrix, dtype)
     handle = _native.tow_factor(None, matrix, settings)

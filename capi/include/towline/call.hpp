@@ -94,12 +94,17 @@ enum class Method : tow_method {
   compressed = TOW_METHOD_COMPRESSED
 };
 
-// What the caller knows of a. With any but the first, only one triangle is read.
+// What the caller knows of a. With any but the first, no more than one triangle is read, or the
+// diagonals that are named.
 enum class Assume : tow_assumption {
   general = TOW_ASSUME_GENERAL,
   positive_definite = TOW_ASSUME_POSITIVE_DEFINITE,
   symmetric = TOW_ASSUME_SYMMETRIC,
-  hermitian = TOW_ASSUME_HERMITIAN
+  hermitian = TOW_ASSUME_HERMITIAN,
+  // Only solve, inv and matrix_power take these.
+  triangular = TOW_ASSUME_TRIANGULAR,
+  diagonal = TOW_ASSUME_DIAGONAL,
+  tridiagonal = TOW_ASSUME_TRIDIAGONAL
 };
 
 // The usual one is the upper in solving and factoring, and otherwise the lower.

@@ -5,7 +5,10 @@
 #define TOWLINE_OPERATIONS_HPP
 
 #include <complex>
+#include <cstdint>
+#include <limits>
 #include <optional>
+#include <vector>
 
 #include "call.hpp"
 #include "solve.hpp"
@@ -31,6 +34,21 @@ enum class Norm : tow_norm {
   minus_one = TOW_NORM_MINUS_1,
   minus_two = TOW_NORM_MINUS_2,
   minus_infinity = TOW_NORM_MINUS_INFINITY
+};
+
+// Of the eigenvalues above low and up to high, those from number `first` on. Fields are only ever
+// added at the end.
+struct Subset {
+  std::optional<int64_t> first{};  // counted from Options::index_base; the lowest by default
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  int type = 1;  // with b: 1 for a v = w b v, 2 for a b v = w v, and 3 for b a v = w v
+};
+
+// A singular value counts if it is above each limit that is given.
+struct RankLimits {
+  std::optional<double> absolute{};
+  std::optional<double> relative{};  // to the largest
 };
 
 namespace detail {
@@ -59,6 +77,25 @@ inline void matmul(const View& a, const View& b, const View& c, const Product& p
 
 inline void inv(const View& a, const View& inverse, const Options& options = {}) {
   detail::run(options, &tow_inv, a, inverse);
+}
+
+// In the order that takes the fewest multiplications.
+inline void multi_dot(const std::vector<View>& arrays, const View& product,
+                      const Options& options = {}) {
+  std::vector<tow_array> chain;
+  chain.reserve(arrays.size());
+  for (const View& each : arrays) chain.push_back(each.get());
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_multi_dot(options.context, static_cast<int32_t>(chain.size()), chain.data(),
+                         &product.get(), raw);
+  });
+}
+
+inline void matrix_power(const View& a, int64_t exponent, const View& power,
+                         const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_matrix_power(options.context, &a.get(), exponent, &power.get(), raw);
+  });
 }
 
 inline void det(const View& a, const View& determinant, const Options& options = {}) {
@@ -106,6 +143,20 @@ inline void eigvalsh(const View& a, const std::optional<View>& b, const View& ei
   detail::run(options, &tow_eigvalsh, a, b, eigenvalues);
 }
 
+// It fills as many places as eigenvalues has, or as `count` says if that is fewer.
+inline void eigh_subset(const View& a, const std::optional<View>& b, const Subset& subset,
+                        const View& eigenvalues,
+                        const std::optional<View>& eigenvectors = std::nullopt,
+                        const std::optional<View>& count = std::nullopt,
+                        const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_eigh_subset(options.context, &a.get(), detail::address_of(b), subset.type,
+                           subset.low, subset.high, subset.first.value_or(options.index_base),
+                           &eigenvalues.get(), detail::address_of(eigenvectors),
+                           detail::address_of(count), raw);
+  });
+}
+
 inline void eig(const View& a, const View& eigenvalues, const View& eigenvectors,
                 const Options& options = {}) {
   detail::run(options, &tow_eig, a, eigenvalues, eigenvectors);
@@ -128,6 +179,26 @@ inline void pinv(const View& a, std::optional<double> cutoff, const View& invers
 inline void cond(const View& a, Norm norm, const View& condition, const Options& options = {}) {
   detail::call(options, [&](const tow_options* raw) {
     return tow_cond(options.context, &a.get(), static_cast<tow_norm>(norm), &condition.get(), raw);
+  });
+}
+
+inline void matrix_rank(const View& a, const RankLimits& limits, const View& rank,
+                        const Options& options = {}) {
+  detail::run(options, &tow_matrix_rank, a, detail::number(limits.absolute),
+              detail::number(limits.relative), rank);
+}
+
+inline void matrix_norm(const View& a, Norm norm, const View& result, const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_matrix_norm(options.context, &a.get(), static_cast<tow_norm>(norm), &result.get(),
+                           raw);
+  });
+}
+
+// Over the axes of x that follow those of the result.
+inline void vector_norm(const View& x, double p, const View& result, const Options& options = {}) {
+  detail::call(options, [&](const tow_options* raw) {
+    return tow_vector_norm(options.context, &x.get(), p, &result.get(), raw);
   });
 }
 

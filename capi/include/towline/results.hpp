@@ -181,6 +181,14 @@ template <class A, class = detail::Element<A>>
 }
 
 template <class A, class = detail::Element<A>>
+[[nodiscard]] auto matrix_power(const A& a, int64_t exponent, const Options& options = {}) {
+  const detail::Given given(a);
+  auto power = given.room(given.m, given.n);
+  towline::matrix_power(given.view, exponent, power, options);
+  return power;
+}
+
+template <class A, class = detail::Element<A>>
 [[nodiscard]] auto det(const A& a, const Options& options = {}) {
   const detail::Given given(a);
   auto determinant = given.room();
@@ -323,6 +331,32 @@ template <class A, class Real = detail::Real<A>>
   auto condition = given.template room<Real>();
   towline::cond(given.view, norm, detail::into(condition), options);
   return condition;
+}
+
+template <class A, class = detail::Element<A>>
+[[nodiscard]] auto matrix_rank(const A& a, const RankLimits& limits = {},
+                               const Options& options = {}) {
+  const detail::Given given(a);
+  auto rank = given.template room<int64_t>();
+  towline::matrix_rank(given.view, limits, detail::into(rank), options);
+  return rank;
+}
+
+template <class A, class Real = detail::Real<A>>
+[[nodiscard]] auto matrix_norm(const A& a, Norm norm = Norm::frobenius,
+                               const Options& options = {}) {
+  const detail::Given given(a);
+  auto result = given.template room<Real>();
+  towline::matrix_norm(given.view, norm, detail::into(result), options);
+  return result;
+}
+
+// Of all the entries, and so always a number.
+template <class A, class Real = detail::Real<A>>
+[[nodiscard]] Real vector_norm(const A& x, double p = 2, const Options& options = {}) {
+  Real result = 0;
+  towline::vector_norm(View(x), p, View::of_scalar(result), options);
+  return result;
 }
 
 }  // namespace v0

@@ -98,6 +98,20 @@ inline void lu_solve(const View& lu, const View& pivots, const View& b, const Vi
   });
 }
 
+// With a's factor as cholesky gives it: in the lower triangle, unless the options name the upper.
+inline void cholesky_solve(const View& factor, const View& b, const View& x,
+                           const Options& options = {}) {
+  detail::run(options, &tow_cholesky_solve, factor, b, x);
+}
+
+template <class B>
+auto cholesky_solve(const View& factor, const B& b, const Options& options = {})
+    -> decltype(detail::like(b)) {
+  auto x = detail::like(b);
+  towline::cholesky_solve(factor, b, x, options);
+  return x;
+}
+
 // The determinant, as sign * exp(logabsdet).
 template <class T, class Real = double>
 struct Slogdet {
