@@ -1,6 +1,7 @@
 // From double-precision operands to residues, and from the residues of a product back.
 #include "kernels/lines.cuh"
 #include "kernels/modulus.cuh"
+#include "kernels/product_terms.cuh"
 #include "kernels/residues.hpp"
 
 namespace towline::kernels {
@@ -195,65 +196,97 @@ __global__ __launch_bounds__(threads) void reduce(const int4* sums, Modulus modu
   }
 }
 
-// A large integer in three signed parts of 40 bits, whose sums of small multiples are exact.
+// A large integer in signed parts of so many bits, whose sums of small multiples are exact.
+template <class Limb, int Count, int Bits>
 struct Limbs {
-  double of[3]{};
+  static constexpr int top_shift = (Count - 1) * Bits;
+  Limb of[Count]{};
 
   static constexpr Limbs from(__int128 number) {
     Limbs limbs;
-    for (double& limb : limbs.of) {
-      const __int128 rest = number + (int64_t{1} << 39) >> 40;
-      limb = static_cast<double>(static_cast<int64_t>(number - rest * (int64_t{1} << 40)));
+    for (Limb& limb : limbs.of) {
+      const __int128 rest = number + (int64_t{1} << (Bits - 1)) >> Bits;
+      limb = static_cast<Limb>(static_cast<int64_t>(number - rest * (int64_t{1} << Bits)));
       number = rest;
     }
     return limbs;
   }
-  __device__ void add(double multiple, const Limbs& other) {
-    for (int i = 0; i < 3; ++i) of[i] = fma(multiple, other.of[i], of[i]);
+};
+
+// Each of these two sums multiples of weights. `value` is then the integer nearest to zero that has
+// the sum's residues, and is exact if it fits a double.
+struct DoubleSum {
+  using Weight = Limbs<double, 3, 40>;
+  using Fraction = double;
+
+  __device__ void add(double multiple, const Weight& weight) {
+    for (int i = 0; i < 3; ++i) of[i] = fma(multiple, weight.of[i], of[i]);
   }
+  __device__ double value(const Weight& whole, double inverse_of_top) {
+    add(-rint(of[2] * inverse_of_top), whole);
+    const double carry = rint(of[0] * 0x1p-40);
+    return fma(fma(of[2], 0x1p40, of[1] + carry), 0x1p40, fma(carry, -0x1p40, of[0]));
+  }
+
+  double of[3]{};
+};
+
+struct IntegerSum {
+  using Weight = Limbs<int32_t, 4, 30>;
+  using Fraction = float;
+
+  __device__ void add(int32_t multiple, const Weight& weight) {
+    for (int i = 0; i < 4; ++i) of[i] += int64_t{multiple} * weight.of[i];
+  }
+  __device__ double value(const Weight& whole, float inverse_of_top) {
+    const auto top = static_cast<float>(static_cast<int32_t>(of[3] >> 10));
+    add(-__float2int_rn(top * 0x1p10F * inverse_of_top), whole);
+    __int128 number = 0;
+    for (int i = 3; i >= 0; --i) number = number * (1 << 30) + of[i];
+    const auto size = static_cast<unsigned __int128>(number < 0 ? -number : number);
+    const int shift = 64 - __clzll(static_cast<int64_t>(size >> 64));
+    // The lowest bit says whether any was dropped, which is all that rounding asks of them.
+    const bool dropped = static_cast<uint64_t>(size) % (uint64_t{1} << shift) != 0;
+    const double leading = __ull2double_rn(static_cast<uint64_t>(size >> shift) | dropped);
+    return __hiloint2double(__double2hiint(leading) + (shift << 20) | (number < 0 ? INT32_MIN : 0),
+                            __double2loint(leading));
+  }
+
+  int64_t of[4]{};
 };
 
 // What each residue, or the sum and the difference of each pair, adds to the product.
+template <class Sum>
 struct Backward {
+  using Weight = typename Sum::Weight;
+
   constexpr explicit Backward(bool paired) {
     for (int i = 0; i < count_moduli; ++i) {
       const int modulus = moduli[i];
       const __int128 others = product_of_moduli() / modulus;
       const auto weight = [&](int factor) {
         const int x = divide(1, factor * static_cast<int>(others % modulus), modulus);
-        return Limbs::from(others * (2 * x > modulus ? x - modulus : x));
+        return Weight::from(others * (2 * x > modulus ? x - modulus : x));
       };
       re[i] = weight(paired ? 2 : 1);
       im[i] = weight(2 * root_of_minus_one(modulus));
     }
   }
 
-  // The integer nearest to zero that has the residues of this one. It is exact if it fits a double.
-  __device__ double value_of(Limbs sum) const {
-    sum.add(-rint(sum.of[2] * inverse_of_top), whole);
-    const double carry = rint(sum.of[0] * 0x1p-40);
-    return fma(fma(sum.of[2], 0x1p40, sum.of[1] + carry), 0x1p40, fma(carry, -0x1p40, sum.of[0]));
-  }
-
-  Limbs re[count_moduli];
-  Limbs im[count_moduli];
-  Limbs whole = Limbs::from(product_of_moduli());
-  double inverse_of_top = 0x1p80 / static_cast<double>(product_of_moduli());
-};
-
-template <class T>
-struct Terms {
-  T alpha;
-  T beta;
-  bool adds;  // whether beta is 1, which leaves an infinity in c as it is
+  Weight re[count_moduli];
+  Weight im[count_moduli];
+  Weight whole = Weight::from(product_of_moduli());
+  typename Sum::Fraction inverse_of_top =
+      static_cast<typename Sum::Fraction>(static_cast<double>(__int128{1} << Weight::top_shift) /
+                                          static_cast<double>(product_of_moduli()));
 };
 
 // A thread takes two neighbouring rows.
-template <class T>
+template <class T, class Sum>
 __global__ __launch_bounds__(threads) void combine(BytePlanes residues, const LineScale* rows,
-                                                   const LineScale* columns, Terms<T> terms,
+                                                   const LineScale* columns, ProductTerms<T> terms,
                                                    Columns<T> c,
-                                                   const __grid_constant__ Backward table) {
+                                                   const __grid_constant__ Backward<Sum> table) {
   constexpr int count = RealNumber<T> ? count_moduli : 2 * count_moduli;
   await_earlier_kernels();
   const int top = 2 * (blockIdx.x * threads + threadIdx.x);
@@ -267,14 +300,14 @@ __global__ __launch_bounds__(threads) void combine(BytePlanes residues, const Li
   }
   T old[2]{};
   for (int i = 0; i < 2; ++i) {
-    if (top + i < c.rows && magnitude(terms.beta) != 0) old[i] = c(top + i, column);
+    if (top + i < c.rows && terms.reads) old[i] = c(top + i, column);
   }
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
     if (top + i >= c.rows) break;
     const auto residue = [&](int p) { return static_cast<int>(i == 0 ? pairs[p].x : pairs[p].y); };
-    Limbs re;
-    Limbs im;
+    Sum re;
+    Sum im;
 #pragma unroll
     for (int m = 0; m < count_moduli; ++m) {
       if constexpr (RealNumber<T>) {
@@ -284,19 +317,10 @@ __global__ __launch_bounds__(threads) void combine(BytePlanes residues, const Li
         im.add(residue(2 * m) - residue(2 * m + 1), table.im[m]);
       }
     }
-    T product{table.value_of(re)};
-    if constexpr (!RealNumber<T>) product.im = table.value_of(im);
+    T product{re.value(table.whole, table.inverse_of_top)};
+    if constexpr (!RealNumber<T>) product.im = im.value(table.whole, table.inverse_of_top);
     product = product * (rows[top + i].unit * columns[column].unit);
-    c(top + i, column) = terms.alpha * product + (terms.adds ? old[i] : terms.beta * old[i]);
-  }
-}
-
-template <class T>
-T as(std::complex<double> number) {
-  if constexpr (RealNumber<T>) {
-    return number.real();
-  } else {
-    return {number.real(), number.imag()};
+    c(top + i, column) = terms.combined(product, old[i]);
   }
 }
 
@@ -337,12 +361,15 @@ void reduce_sums(const Stream& stream, const int32_t* sums, int plane, const Red
 
 void reconstruct(const Stream& stream, BytePlanes residues, const LineScale* rows,
                  const LineScale* columns, std::complex<double> alpha, std::complex<double> beta,
-                 Matrix c) {
+                 Matrix c, bool in_integers) {
   dispatch_double<Complex>(c.type, [&]<class T>(T) {
-    static constexpr Backward table(!RealNumber<T>);
-    launch(stream, combine<T>,
-           {{blocks_for(c.rows, 2 * threads), blocks_for(c.columns, 1)}, threads}, residues, rows,
-           columns, {as<T>(alpha), as<T>(beta), beta == 1.0}, Columns<T>(c), table);
+    const auto start = [&]<class Sum>(Sum) {
+      static constexpr Backward<Sum> table(!RealNumber<T>);
+      launch(stream, combine<T, Sum>,
+             {{blocks_for(c.rows, 2 * threads), blocks_for(c.columns, 1)}, threads}, residues, rows,
+             columns, ProductTerms<T>(alpha, beta), Columns<T>(c), table);
+    };
+    in_integers ? start(IntegerSum{}) : start(DoubleSum{});
   });
 }
 

@@ -67,9 +67,10 @@ struct Reduction {
 // For one plane of sums, which has the residues' shape.
 void reduce_sums(const Stream& stream, const int32_t* sums, int plane, const Reduction& reduction);
 
-// c = alpha (the product with these residues) + beta c
+// c = alpha (the product with these residues) + beta c. Summing `in_integers` spares nine tenths of
+// the arithmetic in double precision.
 void reconstruct(const Stream& stream, BytePlanes residues, const LineScale* rows,
                  const LineScale* columns, std::complex<double> alpha, std::complex<double> beta,
-                 Matrix c);
+                 Matrix c, bool in_integers);
 
 }  // namespace towline::kernels

@@ -2,6 +2,7 @@
 // of each [a | b], and a grid's second dimension counts the systems.
 #include "kernels/leaf.cuh"
 #include "kernels/stack.cuh"
+#include "kernels/stack_factors.hpp"
 
 namespace towline::kernels {
 namespace {
@@ -81,14 +82,14 @@ struct BlockExchange {
 
 template <class T, int Rows>
 __global__ __launch_bounds__(Leaf::most_threads, 1) void leaf_in_block(LeafTask<T> task,
-                                                                       int64_t stride) {
+                                                                       int64_t stride, int order) {
   using Ours = LeafRows<T, Rows>;
   __shared__ typename Ours::Shared shared;
   __shared__ BlockExchange<typename Ours::Entry> exchange;
-  __shared__ int32_t pivots[Leaf::widest];  // b is swapped along with a, so no one needs them
+  __shared__ int32_t unwanted[Leaf::widest];
   await_earlier_kernels();
   task.a.data += blockIdx.y * stride;
-  task.pivots = pivots;
+  task.pivots = task.pivots != nullptr ? task.pivots + blockIdx.y * order : unwanted;
   task.moves = task.moves.of_system(blockIdx.y);
   Ours(task).factor(shared, exchange);
 }
@@ -194,14 +195,20 @@ void gather_systems(const Stream& stream, const Systems& systems, Stack work, ui
 }
 
 int64_t factor_leaves(const Stream& stream, Stack a, Moves moves) {
+  return factor_later_leaves(stream, a, moves, nullptr, 0);
+}
+
+int64_t factor_later_leaves(const Stream& stream, Stack a, Moves moves, int32_t* pivots,
+                            int64_t done) {
   const int64_t rows = a.first.rows;
   return dispatch<Complex>(a.first.type, [&]<class T>(T) {
     const auto start = [&]<int Rows>() {
       const int64_t width = std::min<int64_t>(Leaf::width_for(sizeof(T), Rows), rows);
       launch(stream, leaf_in_block<T, Rows>,
              {{1, unsigned(a.count)}, 32 * blocks_for(rows, 32 * Rows)},
-             {Columns<T>(a.first.column_range(0, width)), nullptr, 0, moves},
-             a.stride / int64_t{sizeof(T)});
+             {Columns<T>(a.first.column_range(0, width)),
+              pivots != nullptr ? pivots + done : nullptr, to_int(done + 1), moves},
+             a.stride / int64_t{sizeof(T)}, to_int(done + rows));
       return width;
     };
     static_assert(widest_blocked == 2 * Leaf::most_threads);

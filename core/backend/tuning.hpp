@@ -22,6 +22,8 @@ struct Tuning {
   bool portable_products = false;  // those of a GPU without kernels/hopper
   int emulation = 0;               // 1 at every size, -1 never
   bool refines_single = false;     // at every order
+  int blas = 0;                    // cuBLAS: 1 at every size, -1 never
+  double longest_launch = 0;       // in seconds, as if the GPU drove a display
 };
 
 inline Tuning tuning;

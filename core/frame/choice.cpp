@@ -1,6 +1,21 @@
 #include "core/frame/choice.hpp"
 
+#include "core/frame/slow_doubles.hpp"
+
 namespace towline {
+namespace {
+
+bool is_too_slow(const DeviceState& gpu, const Call& call, const char* method, Arrays arrays) {
+  if (*method == '\0' || !is_double(arrays[0]->type) ||
+      gpu.device().traits().single_to_double_speed <= 4) {
+    return false;
+  }
+  const Array& second = arrays.size() > 1 && arrays[1] != nullptr ? *arrays[1] : *arrays[0];
+  return host_beats_slow_doubles({driver().describe(gpu.gpu()).multiprocessors, call.threads()},
+                                 method, *arrays[0], second);
+}
+
+}  // namespace
 
 int resident_gpu(Arrays arrays) {
   for (const Array* const array : arrays) {
@@ -30,7 +45,8 @@ void run_on(DeviceState& state, Call& call, Arrays arrays, FunctionRef<void(Job&
   }
 }
 
-void run_on_best_device(Call& call, Arrays arrays, bool gains, FunctionRef<void(Job&)> work) {
+void run_on_best_device(Call& call, Arrays arrays, bool gains, FunctionRef<void(Job&)> work,
+                        const char* method) {
   using Kind = DeviceRequest::Kind;
   const int resident = resident_gpu(arrays);
   const Kind kind = call.device().kind;
@@ -46,7 +62,10 @@ void run_on_best_device(Call& call, Arrays arrays, bool gains, FunctionRef<void(
     call.outcome.reason = resident != on_host ? "the arrays are on the GPU"
                                               : "the problem is large enough for the GPU";
     try {
-      return run_on(call.gpu(resident), call, arrays, work);
+      DeviceState& gpu = call.gpu(resident);
+      if (resident != on_host || !is_too_slow(gpu, call, method, arrays))
+        return run_on(gpu, call, arrays, work);
+      call.outcome.reason = "the GPU is slow in double precision";
     } catch (const Error& error) {
       if (!error.blames_the_device() || call.writes_to_inputs > 0) throw;
       call.outcome = {};

@@ -16,7 +16,9 @@ int resident_gpu(Arrays arrays);
 void run_on(DeviceState& state, Call& call, Arrays arrays, FunctionRef<void(Job&)> work);
 
 // Runs `work` where the call asks. For `auto` that is the GPU if the arrays are there or the
-// problem `gains` from it, and the CPU if the GPU then fails.
-void run_on_best_device(Call& call, Arrays arrays, bool gains, FunctionRef<void(Job&)> work);
+// problem `gains` from it, and the CPU if the GPU then fails. Given the `method`, whose operands
+// come first, it is also the CPU where that beats the GPU's double precision.
+void run_on_best_device(Call& call, Arrays arrays, bool gains, FunctionRef<void(Job&)> work,
+                        const char* method = "");
 
 }  // namespace towline

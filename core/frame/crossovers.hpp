@@ -56,10 +56,11 @@ class Crossovers {
   // Refinement costs a few passes over the matrix for each column, and repays them with products
   // that run many times faster. The first column shares its passes with the probe.
   bool mixed_precision(Type type, int64_t order, int64_t columns, bool symmetric) const {
-    const bool slow = slow_doubles_ && is_double(type);
-    const int64_t if_double = slow ? 1024 : is_complex(type) ? 3072 : 6144;
+    // Residuals are in double precision, and such a GPU's tensor cores gain little in single.
+    if (slow_doubles_ && !is_double(type)) return false;
+    const int64_t if_double = slow_doubles_ ? 1024 : is_complex(type) ? 3072 : 6144;
     const int64_t smallest = is_double(type) ? if_double : is_complex(type) ? 3840 : 12288;
-    const int64_t in_a_pair = slow ? 512 : is_complex(type) ? 2400 : 4400;
+    const int64_t in_a_pair = slow_doubles_ ? 512 : is_complex(type) ? 2400 : 4400;
     const int64_t in_a_block = type == Type::float64 ? 180 : type == Type::float32 ? 400 : 300;
     return (symmetric ? order / 3 * 4 : order) >=
            smallest + columns / 2 * (in_pairs_ ? in_a_pair : in_a_block);

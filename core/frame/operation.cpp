@@ -82,14 +82,15 @@ void Operation::run(bool gains_from_gpu, const Routes& routes) {
     return run_on(DeviceState::on(on_host), call_, arrays,
                   [&](Job& job) { walk(job, {}, routes, true); });
   }
-  run_on_best_device(call_, arrays, gains_from_gpu, [&](Job& job) {
+  const auto work = [&](Job& job) {
     std::vector<DeviceState*> devices;
     if (!is_lone() && !resident && !job.on_cpu() && call_.device().gpus.size() > 1) {
       for (const int gpu : call_.device().gpus) devices.push_back(&DeviceState::on(gpu));
       call_.outcome.explain("the systems were shared among " + call_.device().spelling());
     }
     walk(job, devices, routes, fetch && job.on_cpu());
-  });
+  };
+  run_on_best_device(call_, arrays, gains_from_gpu, work, method_);
 }
 
 void Operation::run_on_copies(Sizes size, const char* method, int64_t most_order, Work each,

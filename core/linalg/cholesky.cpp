@@ -1,6 +1,7 @@
 #include "core/linalg/cholesky.hpp"
 
 #include "core/backend/tuning.hpp"
+#include "core/linalg/workspace.hpp"
 
 namespace towline {
 namespace {
@@ -38,7 +39,7 @@ std::vector<double> cholesky_in_place(Job& job, Stack a, Arrival* arriving) {
   // A product with a workspace rewrites its operands, which a wider panel does less often.
   const int64_t usual = n > 12000 && wanted(2048) > 0 ? 2048 : n > 2048 ? 512 : 256;
   const int64_t width = tuning.panel > 0 ? tuning.panel : usual;
-  const Workspace workspace = job.spare(wanted(width));
+  const Workspace workspace = workspace_for(job, a.first.type, wanted(width));
   for (int64_t begin = 0; begin < n; begin += width) {
     const int64_t end = std::min(begin + width, n);
     if (arriving != nullptr) arriving->await(end);

@@ -6,6 +6,7 @@
 #include "core/linalg/rcond_estimate.hpp"
 #include "core/linalg/slabs.hpp"
 #include "core/linalg/tiled_product.hpp"
+#include "core/linalg/workspace.hpp"
 #include "core/transfer/triangles.hpp"
 
 namespace towline {
@@ -171,7 +172,8 @@ const char* Factors::method() const {
 System::Inverse Factors::inverse(Job& job, int64_t most_columns) const {
   for (const Block& block : {lu.factors.block, lu.orders, original.block}) job.hold(block);
   const RowShuffler shuffler(job, inverse_type(), order, most_columns);
-  const Workspace workspace = job.spare(
+  const Workspace workspace = workspace_for(
+      job, inverse_type(),
       job.device().triangle_workspace(inverse_type(), order, most_columns, rough.has_value()));
   return [this, &job, shuffler, workspace](Transpose op, Matrix x) {
     const auto solve = [&](Half first, Transpose on_first, Half second, Transpose on_second) {

@@ -5,6 +5,7 @@
 
 #include "core/base/scalar.hpp"
 #include "core/linalg/faults.hpp"
+#include "core/linalg/workspace.hpp"
 #include "core/transfer/triangles.hpp"
 
 namespace towline {
@@ -83,8 +84,8 @@ void record_pivots(Job& job, Lu& lu, std::vector<int32_t> pivots, int64_t width)
 
 }  // namespace
 
-void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner) {
-  PivotedElimination(a, pivots, inner).factor_panel({queue, {}}, {0, a.columns});
+void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner, Workspace workspace) {
+  PivotedElimination(a, pivots, inner).factor_panel({queue, workspace}, {0, a.columns});
 }
 
 std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
@@ -104,7 +105,9 @@ std::optional<Lu> factor_in_place(Job& job, const StoredMatrix& a, bool refined,
 
   Workspace workspace{.refined = refined};
   try {
-    if (blocking.workspace_bytes > 0) {
+    if (depends_on_workspace(job, a.view.type)) {
+      workspace = workspace_for(job, a.view.type, blocking.workspace_bytes);
+    } else if (blocking.workspace_bytes > 0) {
       workspace = {job.allocate(blocking.workspace_bytes).get(), blocking.workspace_bytes, refined};
     }
   } catch (const Error& error) {

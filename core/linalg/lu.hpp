@@ -7,7 +7,7 @@
 namespace towline {
 
 // Queue::factor_panel for any width up to widest_panel, by halving it down to `inner` columns.
-void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner);
+void factor_panel(Queue& queue, Matrix a, Pivots pivots, int64_t inner, Workspace workspace = {});
 
 // P a = L U, in place.
 struct Lu {
@@ -49,8 +49,8 @@ struct FactoredStack {
   std::span<const int32_t> interchanges_of(int64_t member, int64_t count = 1) const {
     return std::span(interchanges).subspan(member * lu.first.rows, count * lu.first.rows);
   }
-  // The first pivot from which a member's factors are in doubt. cuBLAS leaves them
-  // unfinished after a zero, and promises nothing of a pivot whose square is out of range.
+  // The first pivot from which a member's factors are in doubt. A back end promises
+  // nothing after a zero, or a pivot whose square is out of range.
   std::optional<std::complex<double>> first_extreme(int64_t member) const;
 
   Stack lu;

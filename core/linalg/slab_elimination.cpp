@@ -39,11 +39,8 @@ class SlabElimination : Immovable {
         slab_columns_(job.allocate<FactorColumn>(slab_.columns)),
         copier_(job, Staging(plan.order * plan.order * size_of(type), job.threads(), true)),
         inflow_(copier_, SlabPlan::slots_in, plan.tile_bytes),
-        outflow_(copier_, SlabPlan::slots_out, plan.tile_bytes) {
-    // An empty product: if the device's BLAS cannot be loaded, that shows while a is still whole.
-    job.queue().multiply({alone(slab_.block(0, 0, 1, 0)), alone(slab_.block(0, 0, 0, 1)),
-                          alone(slab_.block(0, 0, 1, 1))});
-  }
+        outflow_(copier_, SlabPlan::slots_out, plan.tile_bytes),
+        workspace_(plan.workspace(job, slab_)) {}
 
   std::vector<int32_t> run(const Source& a, Matrix factors, Inspect inspect,
                            std::vector<FactorColumn>& columns) {
@@ -173,10 +170,13 @@ class SlabElimination : Immovable {
     if (region.top == region.left) {
       queue.swap_rows(target.row_range(region.top, target.rows),
                       pivots_.range(region.top, region.bottom()));
-      queue.solve_triangular(Side::left, Triangular::of(tile, Half::lower), u);
+      Triangular l = Triangular::of(tile, Half::lower);
+      l.workspace = workspace_;
+      queue.solve_triangular(Side::left, l, u);
       queue.measure_columns(u.transposed(), sizes_ + region.top);
     } else {
-      queue.multiply(Product::update(tile, u, target.row_range(region.top, region.bottom())));
+      queue.multiply(
+          Product::update(tile, u, target.row_range(region.top, region.bottom()), workspace_));
     }
     advance(region.rows, region.columns, target.columns);
   }
@@ -192,11 +192,11 @@ class SlabElimination : Immovable {
     const Matrix panel =
         place_of({diagonal.top, diagonal.left, n - diagonal.top, diagonal.columns});
     Queue& queue = job_.queue();
-    if (cholesky_) return cholesky_panel(queue, alone(panel));
+    if (cholesky_) return cholesky_panel(queue, alone(panel), workspace_);
     // The part of one panel that is done says nothing of the whole.
     queue.lend({job_.threads(), [this](double /*part*/) { advance(0, 0, 0); }});
     factor_panel(queue, panel, pivots_.range(diagonal.top, diagonal.bottom()),
-                 job_.device().blocking(slab_.type, n, false).inner);
+                 job_.device().blocking(slab_.type, n, false).inner, workspace_);
     queue.measure_factors(panel, slab_columns_ + (diagonal.left + shift_) % plan_.slab);
   }
 
@@ -218,6 +218,7 @@ class SlabElimination : Immovable {
   Copier copier_;
   Inflow inflow_;
   Outflow outflow_;
+  Workspace workspace_;
   double multiplications_ = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/linalg/workspace.hpp"
+
 namespace towline {
 namespace {
 
@@ -28,7 +30,6 @@ std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order)
                           column_bytes(type, order);
   if (columns < std::min(order, narrowest_slab) || tile < size) return std::nullopt;
 
-  constexpr int64_t widest_panel = 1024;  // measured on an H100
   const int64_t elements = tile / size;
   const auto square = static_cast<int64_t>(std::sqrt(elements));
   const int64_t panel = power_of_two_within(std::min({widest_panel, columns / 4, square}));
@@ -41,6 +42,11 @@ std::optional<SlabPlan> SlabPlan::within(int64_t room, Type type, int64_t order)
 int64_t SlabPlan::least_room(Type type, int64_t order) {
   const int64_t slab = std::min(order, narrowest_slab) * column_bytes(type, order);
   return (slab + row_bytes(order) + Slots::bytes(slots_in + slots_out, 1)) / 9 * 10;
+}
+
+Workspace SlabPlan::workspace(Job& job, const Matrix& columns) const {
+  const ProductSize size{columns.type, tile_length, columns.columns, panel};
+  return workspace_for(job, size.type, room_for_products(job, size, INT64_MAX));
 }
 
 std::vector<Region> SlabPlan::tiles_of(const Region& region) const {

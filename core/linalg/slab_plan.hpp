@@ -9,11 +9,15 @@ namespace towline {
 struct SlabPlan {
   static constexpr int64_t slots_in = 5;
   static constexpr int64_t slots_out = 3;
+  static constexpr int64_t widest_panel = 1024;  // measured on an H100
 
   // Empty if the room is too small.
   static std::optional<SlabPlan> within(int64_t room, Type type, int64_t order);
   // About the least that is not.
   static int64_t least_room(Type type, int64_t order);
+
+  // For the products of tiles with these columns, where they depend on one.
+  Workspace workspace(Job& job, const Matrix& columns) const;
 
   // Cuts a region that is no wider, or no taller, than a panel.
   std::vector<Region> tiles_of(const Region& region) const;

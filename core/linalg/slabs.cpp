@@ -3,6 +3,8 @@
 #include <numeric>
 #include <thread>
 
+#include "core/linalg/workspace.hpp"
+
 namespace towline {
 namespace {
 
@@ -11,12 +13,21 @@ bool can_hold_factors(const Source& a) {
          (a.view.is_column_major() || a.view.transposed().is_column_major());
 }
 
-SlabPlan plan_for(const Job& job, const Matrix& a) {
+// Of `columns` with a panel of the factors. It leaves room for their products if it can.
+std::optional<SlabPlan> plan_within(const Job& job, const Matrix& columns) {
   const int64_t room = job.room();
-  if (const auto plan = SlabPlan::within(room, a.type, a.rows)) return *plan;
+  const int64_t n = columns.rows;
+  const int64_t share =
+      room_for_products(job, {columns.type, n, columns.columns, SlabPlan::widest_panel}, room);
+  const auto plan = SlabPlan::within(room - share, columns.type, n);
+  return plan ? plan : SlabPlan::within(room, columns.type, n);
+}
+
+SlabPlan plan_for(const Job& job, const Matrix& a) {
+  if (const auto plan = plan_within(job, a)) return *plan;
   fail(TOW_ERROR_OUT_OF_MEMORY, "there is no room for a, which takes ", a.bytes(),
        " bytes, or about ", SlabPlan::least_room(a.type, a.rows),
-       " in slabs: ", job.describe_room(room));
+       " in slabs: ", job.describe_room(job.room()));
 }
 
 // The system would grant the memory, and end the process once it was used.
@@ -120,7 +131,8 @@ void substitute_tile(Queue& queue, const Region& region, const Triangular& t, Ma
   Matrix rest = x.row_range(region.top, region.bottom());
   if (region.top == region.left) return queue.solve_triangular(Side::left, t, rest);
   if (t.transpose != Transpose::none) std::swap(known, rest);
-  queue.multiply({alone(t.matrix), alone(known), alone(rest), t.transpose, Transpose::none, -1, 1});
+  queue.multiply({alone(t.matrix), alone(known), alone(rest), t.transpose, Transpose::none, -1, 1,
+                  t.workspace});
 }
 
 }  // namespace
@@ -183,7 +195,7 @@ bool solve_in_slabs(Job& host, DeviceState& slabs, const std::array<Triangular, 
   const std::string& name = slabs.device().traits().name;
   std::optional<Job> job;
   if (slabs.device().alive()) job.emplace(host.task(), slabs);
-  const auto plan = SlabPlan::within(job ? job->room() : 0, x.type, x.rows);
+  const auto plan = job ? plan_within(*job, x) : std::nullopt;
   if (!plan) {
     host.outcome().explain(text(name, " could not take the slabs, so the CPU solved"));
     return false;
@@ -193,6 +205,7 @@ bool solve_in_slabs(Job& host, DeviceState& slabs, const std::array<Triangular, 
   const Matrix room = job->matrix(x.type, x.rows, std::min(plan->slab, x.columns)).view;
   Copier copier(*job, Staging(steps[0].matrix.bytes(), host.threads(), true));
   Inflow inflow(copier, SlabPlan::slots_in, plan->tile_bytes);
+  const Workspace workspace = plan->workspace(*job, room);
   const auto sweeps = static_cast<double>(2 * divide_up(x.columns, room.columns));
   double done = 0;
   for (int64_t left = 0; left < x.columns; left += room.columns) {
@@ -203,6 +216,7 @@ bool solve_in_slabs(Job& host, DeviceState& slabs, const std::array<Triangular, 
       const std::vector<Region> tiles = tiles_in_turn(*plan, whole);
       inflow.begin(std::ssize(tiles), [&](int64_t i) { return Placed{tiles[i].in(whole.matrix)}; });
       Triangular tile = whole;
+      tile.workspace = workspace;
       for (const Region& region : tiles) {
         host.progress().report(0.9 * done / sweeps);
         tile.matrix = inflow.next();

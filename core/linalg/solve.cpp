@@ -5,6 +5,7 @@
 #include "core/linalg/rcond_estimate.hpp"
 #include "core/linalg/rough_factors.hpp"
 #include "core/linalg/scaling.hpp"
+#include "core/linalg/workspace.hpp"
 #include "core/transfer/triangles.hpp"
 
 namespace towline {
@@ -90,7 +91,8 @@ Matrix explicit_inverse(Job& job, const Lu& lu, bool cholesky) {
   queue.set_identity(z);
   // Narrower bands skip more zeros, but cannot fill a GPU.
   const int64_t band = std::max<int64_t>(divide_up(n, 4), job.on_cpu() ? 64 : 2048);
-  const Workspace workspace = job.spare(job.device().triangle_workspace(z.type, n, n, false));
+  const Workspace workspace =
+      workspace_for(job, z.type, job.device().triangle_workspace(z.type, n, n, false));
   for (int64_t top = 0; top < n; top += band) {
     const Triangular l{factors.block(top, top, n - top, n - top),
                        Half::lower,

@@ -1,6 +1,7 @@
 #include "core/linalg/tiled_product.hpp"
 
 #include "core/backend/tuning.hpp"
+#include "core/linalg/workspace.hpp"
 #include "core/transfer/tiles.hpp"
 
 namespace towline {
@@ -74,8 +75,9 @@ class TiledProduct {
     Outflow new_c(copier, tiling.new_c.slots(), tiling.new_c.tile_bytes);
     const int64_t wanted =
         job_.device().product_workspace({c_.view.type, rows.step, columns.step, depth.step});
-    const Workspace workspace =
-        job_.spare(tiling.in_slabs && job_.room(wanted) < wanted ? 0 : wanted);
+    const bool goes_without =
+        tiling.in_slabs && !depends_on_workspace(job_, c_.view.type) && job_.room(wanted) < wanted;
+    const Workspace workspace = workspace_for(job_, c_.view.type, goes_without ? 0 : wanted);
     const int64_t tiles = rows.count() * across;
     const int64_t a_tiles_in_row = tiling.a.tiles / rows.count();
     a.flow.begin(tiling.a.tiles, [&](int64_t index) {
@@ -208,13 +210,16 @@ class TiledProduct {
     const int64_t side = tuning.slab > 0 ? tuning.slab : usual_side();
     const Tiling usual = tile(side, side, !on_cpu);
     if (on_cpu || moved_bytes() == 0) return usual;
-    const int64_t room = job_.room(std::max(usual.bytes(), moved_bytes()));
-    if (usual.bytes() <= room) return moved_bytes() <= room ? usual : in_slabs(usual);
+    const ProductSize size{c_.view.type, usual.rows.step, usual.columns.step, usual.depth.step};
+    const int64_t whole = job_.room(std::max(usual.bytes(), moved_bytes()) +
+                                    room_for_products(job_, size, INT64_MAX));
+    const int64_t room = whole - room_for_products(job_, size, whole);
+    if (usual.bytes() <= room) return moved_bytes() <= whole ? usual : in_slabs(usual);
     if (const auto tiling = tile_within(room)) return in_slabs(*tiling);
     const int64_t least = tile(smallest_side, smallest_side, false).bytes();
     fail(TOW_ERROR_OUT_OF_MEMORY, "the matrices take ", moved_bytes(),
          " bytes, and even in slabs the product needs ", least, " bytes and some to spare, but ",
-         job_.describe_room(room));
+         job_.describe_room(whole));
   }
 
   Tiling in_slabs(Tiling tiling) const {

@@ -1,7 +1,10 @@
 #include "core/runtime/context.hpp"
 
+#include <algorithm>
+#include <cstdlib>
 #include <utility>
 
+#include "core/platform/process.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/handles.hpp"
 
@@ -12,12 +15,20 @@ thread_local uintptr_t thread_default = 0;
 
 constexpr auto contexts = lasting<HandleTable<const Context>>;
 
+// The tests can give every context that has no limit one of so many MiB.
+int64_t limit_in_tests() {
+  const char* const setting = platform::environment("TOWLINE_TEST_MEMORY_LIMIT");
+  return setting != nullptr
+             ? std::clamp<int64_t>(std::strtoll(setting, nullptr, 10), 0, 1 << 30) << 20
+             : 0;
+}
+
 }  // namespace
 
 Context::Context(std::optional<DeviceRequest> device, int threads, int64_t memory_limit)
     : device_(std::move(device)),
       threads_(threads > 0 ? threads : threads_for_this_rank()),
-      account_(open_account(memory_limit)) {}
+      account_(open_account(memory_limit > 0 ? memory_limit : limit_in_tests())) {}
 
 Pool::Usage Context::gpu_usage() const {
   Pool::Usage total;

@@ -18,7 +18,7 @@ struct Emulated {
 
   // The operands are stored so that each `op` of them is a and b.
   Array result(int emulation, int64_t most_bytes = INT64_MAX) const {
-    const Tuned tuned({.portable_products = portable, .emulation = emulation});
+    const Tuned tuned({.portable_products = portable, .emulation = emulation, .blas = blas});
     Bench bench;
     towline::Product product{{bench.put(undone(a, on_a)), 1},
                              {bench.put(undone(b, on_b)), 1},
@@ -63,11 +63,13 @@ struct Emulated {
   Number alpha = 1;
   Number beta = 0;
   bool portable = false;
+  int blas = 0;
 };
 
 Emulated each_emulated(int64_t rows, int64_t columns, int64_t depth) {
   Emulated product(GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128), rows, columns, depth);
-  product.portable = GENERATE(false, true);
+  std::tie(product.portable, product.blas) =
+      GENERATE(table<bool, int>({{false, 1}, {true, 1}, {true, -1}}));
   return product;
 }
 

@@ -125,8 +125,8 @@ TEST_CASE("a stack of products goes in batches, also when few fit") {
   multiply_stack(GENERATE(0, 40'000));
 }
 
-TEST_ON_GPU("a shared operand may go to cuBLAS by a list of addresses", "") {
-  const Tuned tuned({.portable_products = true});
+TEST_ON_GPU("a stack of products may share an operand, with cuBLAS and without", "") {
+  const Tuned tuned({.blas = GENERATE(-1, 1)});
   multiply_stack(0);
 }
 

@@ -97,6 +97,8 @@ void check_many_columns(const Array& lu, int64_t columns, towline::Side side, Ha
 }
 
 TEST_ON_GPU("solve_triangular takes many columns on either side", "[queue][large]") {
+  const auto [portable, blas] = GENERATE(table<bool, int>({{false, 0}, {true, 1}, {true, -1}}));
+  const Tuned tuned({.portable_products = portable, .blas = blas});
   const Array lu = random_factors(each_type(), 1102);
   for (const Half triangle : {Half::lower, Half::upper}) {
     for (const Transpose transpose : {Transpose::none, Transpose::plain}) {
@@ -106,6 +108,13 @@ TEST_ON_GPU("solve_triangular takes many columns on either side", "[queue][large
     }
   }
   check_many_columns(lu, 430, towline::Side::left, Half::upper, Transpose::conjugate, false);
+}
+
+TEST_ON_GPU("solve_triangular takes many columns square by square", "[queue]") {
+  const Tuned tuned({.portable_products = true, .blas = -1});
+  const Array lu = random_factors(each_type(), 150);
+  check_many_columns(lu, 70, towline::Side::left, Half::upper, Transpose::conjugate, false);
+  check_many_columns(lu, 6, towline::Side::right, Half::lower, Transpose::none, false);
 }
 
 TEST_ON_GPU("solve_triangular lends its workspace to emulated products", "[queue][large]") {

@@ -66,10 +66,11 @@ namespace {
 
 class Gpu : public towline::cpu::CpuDevice {
  public:
-  explicit Gpu(int index)
+  Gpu(int index, int single_to_double_speed)
       : CpuDevice({.name = towline::text("cuda:", index),
                    .gpu = index,
-                   .most_kept_bytes = int64_t{64} << 20}) {}
+                   .most_kept_bytes = int64_t{64} << 20,
+                   .single_to_double_speed = single_to_double_speed}) {}
 
   towline::Blocking blocking(towline::Type /*type*/, int64_t /*order*/,
                              bool /*refined*/) const override {
@@ -186,11 +187,11 @@ class Driver : public towline::Driver {
   void end_range() noexcept override { begin_range("end"); }
 
   // Ends the GPUs with all that they hold, and makes new ones.
-  void restart(size_t count) {
+  void restart(size_t count, int single_to_double_speed = 2) {
     for (Gpu* const gpu : gpus_) gpu->end();
     gpus_.clear();
     while (gpus_.size() < count) {
-      all_.push_back(std::make_unique<Gpu>(static_cast<int>(gpus_.size())));
+      all_.push_back(std::make_unique<Gpu>(static_cast<int>(gpus_.size()), single_to_double_speed));
       gpus_.push_back(all_.back().get());
     }
     const Access state;
@@ -215,8 +216,8 @@ Driver& driver() {
 
 namespace test {
 
-Simulation::Simulation(Schedule schedule, int gpus) {
-  simulated::driver().restart(gpus);
+Simulation::Simulation(Schedule schedule, int gpus, int single_to_double_speed) {
+  simulated::driver().restart(gpus, single_to_double_speed);
   simulated::Machine& state = simulated::machine();
   state.ledger = {};
   state.schedule = schedule;

@@ -12,7 +12,8 @@ namespace test {
 // Stands in for the CUDA driver while it exists. There is one at a time.
 class Simulation {
  public:
-  explicit Simulation(Schedule schedule = Schedule::late, int gpus = 1);
+  explicit Simulation(Schedule schedule = Schedule::late, int gpus = 1,
+                      int single_to_double_speed = 2);
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
   ~Simulation();

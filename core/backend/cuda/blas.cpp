@@ -19,21 +19,17 @@ namespace {
   each(cublasSetSmCountTarget);                    \
   each(cublasSetStream);                           \
   TOWLINE_IN_FOUR_TYPES(each, gemm);               \
-  TOWLINE_IN_FOUR_TYPES(each, gemmBatched);        \
   TOWLINE_IN_FOUR_TYPES(each, gemmStridedBatched); \
-  TOWLINE_IN_FOUR_TYPES(each, getrfBatched);       \
-  TOWLINE_IN_FOUR_TYPES(each, trmv);               \
   TOWLINE_IN_FOUR_TYPES(each, trsm)
 
 struct Cublas {
   Cublas()
-      : found(find_library("libcublas.so.13", {"libcublasLt.so.13"},
-                           [this](const platform::Library& library) {
-                             const char* missing = nullptr;
-                             TOWLINE_FIND_FUNCTION(cublasGemmEx);
-                             TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_FIND_FUNCTION);
-                             return missing;
-                           })) {}
+      : found(find_library(Nvidia::cublas, [this](const platform::Library& library) {
+          const char* missing = nullptr;
+          TOWLINE_FIND_FUNCTION(cublasGemmEx);
+          TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_FIND_FUNCTION);
+          return missing;
+        })) {}
 
   TOWLINE_CUBLAS_FUNCTIONS(TOWLINE_DECLARE_FUNCTION);
   // The header overloads this one.
@@ -95,7 +91,7 @@ const Found& find_cublas() { return cublas().found; }
 void fail_in_library(CUstream stream, const char* what, int status) {
   fail_if_lost_or_full(stream, what);
   fail(TOW_ERROR_DEVICE, "cuda: ", what, " failed with status ", status,
-       "; see whether NVIDIA's libraries all come from one release of CUDA 13");
+       "; see whether NVIDIA's libraries all come from one release of CUDA");
 }
 
 void Blas::check(int status, const char* what) const {
@@ -165,20 +161,6 @@ void Blas::multiply(const Product& product) {
   });
 }
 
-void Blas::multiply_listed(const Product& product, std::byte** addresses) {
-  const Stack& c = product.c;
-  const auto run = [&]<class T>(T, auto gemm) {
-    const T alpha = scalar_as<T>(product.alpha);
-    const T beta = scalar_as<T>(product.beta);
-    T** const list = reinterpret_cast<T**>(addresses);
-    return gemm(handle_, operation_of(product.transpose_a), operation_of(product.transpose_b),
-                to_int(c.first.rows), to_int(c.first.columns), to_int(product.depth()), &alpha,
-                list, leading_of(product.a.first), list + c.count, leading_of(product.b.first),
-                &beta, list + 2 * c.count, leading_of(c.first), to_int(c.count));
-  };
-  run_product([&] { return with_one_of(c.first.type, run, TOWLINE_ROUTINES(gemmBatched)); });
-}
-
 void Blas::subtract_split_product(kernels::Splitting splitting, float a_scale, const uint16_t* a,
                                   int64_t a_leading, const uint16_t* b, int64_t depth, Matrix c) {
   // Tensor cores round their sums towards zero after every 16 products. That loses 0.36 epsilon of
@@ -218,22 +200,6 @@ void Blas::solve_triangular(Side side, const Triangular& t, Matrix x) {
                 t.matrix.as<T>(), leading_of(t.matrix), x.as<T>(), leading_of(x));
   };
   check(with_one_of(x.type, run, TOWLINE_ROUTINES(trsm)), "cuBLAS's triangular solve");
-}
-
-void Blas::multiply_column(const Triangular& t, Matrix x) {
-  const auto run = [&]<class T>(T, auto trmv) {
-    return trmv(handle_, fill_of(t), operation_of(t.transpose), diagonal_of(t), to_int(x.rows),
-                t.matrix.as<T>(), leading_of(t.matrix), x.as<T>(), 1);
-  };
-  check(with_one_of(x.type, run, TOWLINE_ROUTINES(trmv)), "cuBLAS's triangular product");
-}
-
-void Blas::factor_each(Stack a, std::byte** addresses, int32_t* pivots, int32_t* codes) {
-  const auto run = [&]<class T>(T, auto getrf) {
-    return getrf(handle_, to_int(a.first.rows), reinterpret_cast<T**>(addresses),
-                 leading_of(a.first), pivots, codes, to_int(a.count));
-  };
-  check(with_one_of(a.first.type, run, TOWLINE_ROUTINES(getrfBatched)), "cuBLAS's batched LU");
 }
 
 }  // namespace towline::cuda

@@ -31,17 +31,12 @@ class Blas : Immovable {
   int version() const { return version_; }
 
   void multiply(const Product& product);
-  // The same, given the addresses of a's matrices, then b's, then c's.
-  void multiply_listed(const Product& product, std::byte** addresses);
   // c -= a b, for operands of 16 bits, where c's real and imaginary parts count as rows.
   void subtract_split_product(kernels::Splitting splitting, float a_scale, const uint16_t* a,
                               int64_t a_leading, const uint16_t* b, int64_t depth, Matrix c);
   // Each line of a with each of b, into a matrix with a row for each line of a.
   void multiply_bytes(kernels::BytePlanes a, kernels::BytePlanes b, int32_t* sums);
   void solve_triangular(Side side, const Triangular& t, Matrix x);
-  void multiply_column(const Triangular& t, Matrix x);
-  // `addresses` are those of a's matrices, and `codes` is room for a number for each.
-  void factor_each(Stack a, std::byte** addresses, int32_t* pivots, int32_t* codes);
 
  private:
   void check(int status, const char* what) const;

@@ -1,4 +1,4 @@
-// Every size here was measured on an H100.
+// The sizes were measured on an H100, but those for slow doubles are estimates.
 #include "core/backend/cuda/blocking.hpp"
 
 #include "core/backend/cuda/emulation.hpp"
@@ -18,7 +18,8 @@ int64_t workspace_for(const Hardware& hardware, Type type, int64_t order, int64_
   if (hardware.has_own_products(type)) return 0;
   if (type == Type::complex128)
     return panel < 512 ? 0 : std::min(2 * order * order * size_of(type), most);
-  if (is_double(type) || !(refined || hardware.has_fast_bfloats)) return 0;
+  if (is_double(type) || !hardware.has_tensor_cores || !(refined || hardware.has_fast_bfloats()))
+    return 0;
   if (refined && hardware.is_hopper())
     return std::min(kernels::split_product_bytes(type, panel, order) / 2 * 3 + 4096, most);
   const int64_t terms =
@@ -27,6 +28,12 @@ int64_t workspace_for(const Hardware& hardware, Type type, int64_t order, int64_
 }
 
 Blocking cuts_for(const Hardware& hardware, Type type, int64_t order) {
+  // Only what lies outside the inner panels is emulated, and that gains with the depth.
+  if (is_double(type) && hardware.has_slow_doubles() && order > 1024) {
+    return {.panel = std::clamp<int64_t>(power_of_two_within(order / 4), 512, Queue::widest_panel),
+            .inner = 128,
+            .look_ahead = order > 3000};
+  }
   // Up to here the leaves update the whole matrix, in the fewest launches and without cuBLAS.
   if (order <= (type == Type::complex128 ? 1400 : 2048)) return {.panel = 2048, .inner = 2048};
   if (order <= 6000) return {.panel = 256, .inner = 256, .look_ahead = order > 3000};

@@ -1,10 +1,12 @@
 #include "core/backend/cuda/device.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/backend/cuda/blocking.hpp"
 #include "core/backend/cuda/emulation.hpp"
 #include "core/backend/cuda/formulas.hpp"
+#include "core/backend/cuda/pose.hpp"
 #include "core/backend/cuda/stacks.hpp"
 #include "core/backend/cuda/triangles.hpp"
 #include "core/small/room.hpp"
@@ -30,6 +32,34 @@ int attribute(CUdevice device, CUdevice_attribute name) {
   return value;
 }
 
+int capability_of(const tow_device_info& info) {
+  return info.capability_major * 10 + info.capability_minor;
+}
+
+// All but its clusters, which only its context can tell.
+Hardware hardware_of(CUdevice device, const tow_device_info& info) {
+  const Pose card =
+      pose() != nullptr
+          ? *pose()
+          : Pose{"",
+                 info.name,
+                 capability_of(info),
+                 info.multiprocessors,
+                 attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+                 attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
+                 info.memory};
+  const std::string_view name = card.name;
+  return {.device = device,
+          .capability = card.capability,
+          .multiprocessors = card.multiprocessors,
+          .shared_bytes = card.shared_bytes,
+          .single_to_double_speed = card.single_to_double_speed,
+          // No attribute tells that GTX 16 cards lack them, and cuBLAS emulates them slowly.
+          .has_tensor_cores = card.capability != 75 || name.find("RTX") != name.npos ||
+                              name.ends_with("T4") || name.ends_with("T4G"),
+          .has_time_limit = attribute(device, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0};
+}
+
 int64_t unused_bytes() {
   size_t free = 0;
   size_t total = 0;
@@ -51,31 +81,26 @@ unsigned long long pinned_buffer_at(const std::byte* address) {
 // One GPU's primary context, from its start until a reset.
 class Gpu : public Device {
  public:
-  Gpu(int index, CUdevice device, const tow_device_info& info)
-      : Device(
-            {.name = text("cuda:", index),
-             .gpu = index,
-             .most_kept_bytes = info.memory / 5 * 2,
-             .single_to_double_speed =
-                 attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
-             .columns_in_pass = info.capability_major == 9 ? DeviceTraits{}.columns_in_pass : 2}),
-        hardware_{device, info.capability_major * 10 + info.capability_minor, info.multiprocessors,
-                  attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)} {
+  Gpu(int index, const tow_device_info& info, const Hardware& hardware)
+      : Device({.name = text("cuda:", index),
+                .gpu = index,
+                .most_kept_bytes = info.memory / 5 * 2,
+                .single_to_double_speed = hardware.single_to_double_speed,
+                .columns_in_pass = hardware.capability == 90 ? DeviceTraits{}.columns_in_pass : 2}),
+        hardware_(hardware),
+        true_capability_(capability_of(info)) {
+    const CUdevice device = hardware.device;
     // Never released: the last release would free the memory of a host that relies on our start.
     check(api().cuDevicePrimaryCtxRetain(&context_, device), "its context");
     check(api().cuCtxGetId(context_, &context_id_), "its context");
     // Windows's driver, which WSL2 uses too, is the one without concurrent managed access.
     pages_ = attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) == 0 &&
              attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED) == 0;
-    // No attribute tells that GTX 16 cards lack them, and cuBLAS emulates them slowly.
-    const std::string_view name = info.name;
-    hardware_.has_tensor_cores = hardware_.capability > 75 || name.find("RTX") != name.npos ||
-                                 name.ends_with("T4") || name.ends_with("T4G");
-    hardware_.has_slow_doubles = traits().single_to_double_speed > 4;
-    hardware_.has_fast_bfloats = info.capability_major >= 8 && !hardware_.has_slow_doubles;
-    if (info.capability_major < 9) return;
+    if (hardware.capability < 90) return;
     const Binding binding(*this);
     hardware_.cluster_blocks = kernels::prepare_clusters({nullptr, check});
+    // Only this many are promised on every GPU that has clusters.
+    if (pose() != nullptr) hardware_.cluster_blocks = std::min(hardware_.cluster_blocks, 8);
     // Code for an older GPU has neither clusters nor the wait that an overlapped launch needs.
     hardware_.overlaps_launches = hardware_.cluster_blocks > 0;
   }
@@ -123,22 +148,24 @@ class Gpu : public Device {
   }
 
   std::byte* allocate(int64_t bytes) override {
-    if (pages_ && bytes > unused_bytes()) return nullptr;
+    if ((pages_ || pose() != nullptr) && bytes > bytes_left()) return nullptr;
     CUdeviceptr address = 0;
     const CUresult status =
         fault_point() ? CUDA_ERROR_OUT_OF_MEMORY : api().cuMemAlloc(&address, bytes);
     if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
     check(status, "cuMemAlloc");
+    allocated_ += bytes;
     return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
   }
 
-  void free(std::byte* data, int64_t /*bytes*/) noexcept override {
+  void free(std::byte* data, int64_t bytes) noexcept override {
+    allocated_ -= bytes;
     api().cuMemFree(address_of(data));
   }
 
   int64_t free_bytes() override {
     constexpr int64_t for_libraries = 384 << 20;  // cuBLAS's handles, workspaces and kernels
-    return std::max<int64_t>(unused_bytes() - for_libraries, 0);
+    return std::max<int64_t>(bytes_left() - for_libraries, 0);
   }
 
   bool pin(Extent extent) override {
@@ -165,7 +192,7 @@ class Gpu : public Device {
   }
 
   PreparedFormula prepare(const formula::Program& program, const Sweep& sweep) override {
-    return prepare_formula(program, sweep, hardware_.capability);
+    return prepare_formula(program, sweep, true_capability_);
   }
 
   std::shared_ptr<const Code> load(const std::string& image, const std::string& symbol,
@@ -194,9 +221,16 @@ class Gpu : public Device {
   std::unique_ptr<Event> make_event() override { return cuda::make_event(); }
 
  private:
+  int64_t bytes_left() const {
+    const int64_t unused = unused_bytes();
+    return pose() != nullptr ? std::min(unused, pose()->memory - allocated_) : unused;
+  }
+
   CUcontext context_ = nullptr;
   unsigned long long context_id_ = 0;
   Hardware hardware_;
+  int true_capability_;  // whatever it poses as
+  std::atomic<int64_t> allocated_ = 0;
   // Whether an allocation beyond the free memory succeeds, and then lies in the host's memory.
   bool pages_ = false;
 };
@@ -213,16 +247,21 @@ tow_device_info describe_gpu(int index) {
   check(api().cuDeviceTotalMem(&bytes, device), "cuDeviceTotalMem");
   info.memory = static_cast<int64_t>(bytes);
   check(api().cuDeviceGetName(info.name, sizeof info.name, device), "cuDeviceGetName");
+  // Code is compiled for the true capability.
+  if (const Pose* const card = pose()) {
+    info.multiprocessors = card->multiprocessors;
+    info.memory = card->memory;
+  }
   return info;
 }
 
 std::unique_ptr<Device> start_gpu(int index) {
   const tow_device_info info = describe_gpu(index);
-  if (info.capability_major * 10 + info.capability_minor < 75) {
+  if (capability_of(info) < 70) {
     fail(TOW_ERROR_DEVICE, "cuda: cuda:", index, " (", info.name, ") has compute capability ",
-         info.capability_major, ".", info.capability_minor, ", but CUDA 13 needs 7.5; use the CPU");
+         info.capability_major, ".", info.capability_minor, ", but Towline needs 7.0; use the CPU");
   }
-  auto gpu = std::make_unique<Gpu>(index, device_at(index), info);
+  auto gpu = std::make_unique<Gpu>(index, info, hardware_of(device_at(index), info));
   close_driver_first_at_exit();
   return gpu;
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/backend/cuda/host.hpp"
+#include "kernels/byte_planes.hpp"
 #include "kernels/hopper/byte_product.hpp"
 
 namespace towline::cuda {
@@ -58,8 +59,14 @@ bool pays(const Hardware& hardware, const ProductSize& size, const Tiling& tilin
   const auto rows = static_cast<double>(size.rows);
   const auto columns = static_cast<double>(size.columns);
   const double products = rows * columns * static_cast<double>(size.depth);
-  if (hardware.has_slow_doubles)
-    return std::min({size.rows, size.columns, size.depth}) >= 128 && products >= 0x1p27;
+  // A product of two doubles then takes the time of 32 or 64 in single precision, and the bytes
+  // that stand for it take that of 1 or 2 on tensor cores, and 4 without. Padding uses up some of
+  // that.
+  if (hardware.has_slow_doubles()) {
+    const int64_t least = hardware.has_byte_tensor_cores() ? 64 : 128;
+    return std::min({size.rows, size.columns, size.depth}) >= least &&
+           products * (is_complex(size.type) ? 4 : 1) >= 0x1p26;
+  }
   // For one complex product of two entries on an H100, in units of 1e-14 s.
   constexpr double plain = 11;
   const double bytes =
@@ -109,7 +116,8 @@ class Part {
           kernels::reconstruct(on_.stream, residues, a_scales_ + top, b_scales_ + left,
                                product.alpha, beta,
                                c.block(top, left, std::min(residues.length, c.rows - top),
-                                       std::min(residues.lines, c.columns - left)));
+                                       std::min(residues.lines, c.columns - left)),
+                               on_.hardware.has_slow_doubles() || tuning.portable_products);
         });
   }
 
@@ -140,9 +148,13 @@ class Part {
   void multiply_planes(BytePlanes a, BytePlanes b, const kernels::Reduction& reduction) const {
     if (on_.hardware.is_hopper())
       return kernels::multiply_planes(on_.stream, on_.multiprocessors, a, b, reduction);
+    const bool on_tensor_cores = on_.hardware.has_byte_tensor_cores();
+    Blas* const blas = on_tensor_cores ? on_.blas() : nullptr;
+    if (blas == nullptr)
+      return kernels::multiply_byte_planes(on_.stream, on_tensor_cores, a, b, reduction);
     auto* const sums = reinterpret_cast<int32_t*>(reduction.residues.plane(a.count).data);
     for (int plane = 0; plane < a.count; ++plane) {
-      on_.blas().multiply_bytes(a.plane(plane), b.plane(plane), sums);
+      blas->multiply_bytes(a.plane(plane), b.plane(plane), sums);
       kernels::reduce_sums(on_.stream, sums, plane, reduction);
     }
   }
@@ -157,7 +169,7 @@ class Part {
 
 // Empty unless the product gains with this much room.
 std::optional<Tiling> tiling_for(const Hardware& hardware, const ProductSize& size, int64_t room) {
-  if (!is_double(size.type) || !hardware.has_tensor_cores || tuning.emulation < 0 || room == 0 ||
+  if (!is_double(size.type) || tuning.emulation < 0 || room == 0 ||
       std::min({size.rows, size.columns, size.depth}) == 0) {
     return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// Double-precision products from the tensor cores' products of bytes; see kernels/residues.hpp.
+// Double-precision products from products of bytes; see kernels/residues.hpp.
 #pragma once
 
 #include "core/backend/cuda/blas.hpp"
@@ -19,7 +19,7 @@ struct Emulator {
   const Hardware& hardware;
   const kernels::Stream& stream;
   int multiprocessors;
-  FunctionRef<Blas&()> blas;
+  FunctionRef<Blas*()> blas;  // null for Towline's own kernel
 };
 
 }  // namespace towline::cuda

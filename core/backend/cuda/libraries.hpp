@@ -3,7 +3,6 @@
 
 #include <array>
 #include <atomic>
-#include <initializer_list>
 #include <memory>
 #include <string>
 
@@ -27,10 +26,6 @@ int library_release();
 // `bind` gives the name of a function that the library lacks, or null. Fails with the places tried
 // and the cure.
 Found find_library(Nvidia wanted, FunctionRef<const char*(const platform::Library&)> bind);
-inline Found find_library(const char* /*name*/, std::initializer_list<const char*> /*companions*/,
-                          FunctionRef<const char*(const platform::Library&)> bind) {
-  return find_library(Nvidia::cublas, bind);
-}
 
 std::string parent_folder(const std::string& path);
 

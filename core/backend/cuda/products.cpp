@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "core/backend/cuda/emulation.hpp"
 #include "core/backend/tuning.hpp"
-#include "kernels/cholesky.hpp"
 #include "kernels/hopper/complex_product.hpp"
 #include "kernels/hopper/split_product.hpp"
-#include "kernels/small.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -18,7 +15,6 @@ namespace {
 constexpr int64_t most_in_thin_product = 1 << 30;
 constexpr int64_t least_split_in_halves = 1 << 28;
 constexpr int64_t least_side_for_three_products = 512;
-constexpr int64_t longest_small(Type type) { return is_complex(type) ? 12 : 20; }  // in a stack
 
 constexpr int64_t tile_unit = 128;
 
@@ -33,69 +29,69 @@ Stack stack_of(const kernels::Planes& planes, int64_t rows, int64_t columns) {
           planes.stride * size_of(Type::float64)};
 }
 
+double count_products(const Product& product) {
+  const Matrix& c = product.c.first;
+  return static_cast<double>(c.rows * c.columns * product.c.count) *
+         static_cast<double>(product.depth());
+}
+
+// Across the longest axis. An aligned product has aligned halves.
+std::array<Product, 2> halves_of(const Product& product) {
+  std::array halves{product, product};
+  const auto divide = [&](Stack Product::* operand, Transpose op, bool across_rows, int64_t at) {
+    const bool turned = across_rows != (op == Transpose::none);
+    const Matrix& whole = (product.*operand).first;
+    (halves[0].*operand).first = turned ? whole.column_range(0, at) : whole.row_range(0, at);
+    (halves[1].*operand).first =
+        turned ? whole.column_range(at, whole.columns) : whole.row_range(at, whole.rows);
+  };
+  const auto [type, rows, columns, depth] = product.size();
+  const int64_t longest = std::max({rows, columns, depth});
+  const int64_t at = round_up(longest / 2, longest > tile_unit ? tile_unit : 1);
+  if (const int64_t count = product.c.count; count > 1) {
+    for (Stack Product::* operand : {&Product::a, &Product::b, &Product::c}) {
+      halves[0].*operand = (product.*operand).range(0, count / 2);
+      halves[1].*operand = (product.*operand).range(count / 2, count);
+    }
+  } else if (columns == longest) {
+    divide(&Product::b, product.transpose_b, false, at);
+    divide(&Product::c, Transpose::none, false, at);
+  } else if (rows == longest) {
+    divide(&Product::a, product.transpose_a, true, at);
+    divide(&Product::c, Transpose::none, true, at);
+  } else {
+    divide(&Product::a, product.transpose_a, false, at);
+    divide(&Product::b, product.transpose_b, true, at);
+    halves[1].beta = 1;
+  }
+  return halves;
+}
+
 }  // namespace
 
-Blas& Products::blas() {
-  if (!blas_) blas_.emplace(stream_.handle, multiprocessors_);
-  return *blas_;
-}
-
-// On capability 12, cuBLAS from 13.1 can read beyond such an operand. That is NVIDIA's bug 6040940,
-// which no release note up to CUDA 13.4 update 1 lists as mended.
-bool Products::may_share_operands() {
-  return !tuning.portable_products &&
-         (hardware_.capability / 10 != 12 || blas().version() < 130100);
-}
-
-// On capabilities 10 and 11, a tensor product can go wrong while another runs (NVIDIA's bug
-// 5807900). That is mended in cuBLAS 13.3, of CUDA 13.2.
-bool Products::may_split() {
-  if (hardware_.capability < 100 || hardware_.capability >= 120) return hardware_.has_tensor_cores;
-  return blas().version() >= 130300;
+// On capabilities 10 and 11, a tensor product of cuBLAS's can go wrong while another runs (NVIDIA's
+// bug 5807900). That is mended in cuBLAS 13.3, of CUDA 13.2.
+Blas* Products::tensor_blas() {
+  Blas* const library = hardware_.has_tensor_cores ? blas() : nullptr;
+  const bool exposed = hardware_.capability >= 100 && hardware_.capability < 120;
+  return library != nullptr && exposed && library->version() < 130300 ? nullptr : library;
 }
 
 void Products::multiply(const Product& product) {
   if (product.c.first.empty() || product.c.count == 0) return;
-  const auto library = [&]() -> Blas& { return blas(); };
-  if (product.workspace.bytes > 0 && is_double(product.c.first.type) && may_split() &&
-      Emulator{hardware_, stream_, multiprocessors(), library}.multiply(product)) {
+  const Type type = product.c.first.type;
+  const auto library = [&] { return tensor_blas(); };
+  if (Emulator{hardware_, stream_, multiprocessors(), library}.multiply(product)) return;
+  // Residues may yet hold a half.
+  if (hardware_.is_too_long(type, count_products(product))) {
+    for (const Product& half : halves_of(product)) multiply(half);
     return;
   }
   if (product.eliminates &&
       update(product.a.first, product.b.first, product.c.first, product.workspace)) {
     return;
   }
-  const Matrix& c = product.c.first;
-  if (product.c.count > 1 &&
-      std::max({c.rows, c.columns, product.depth()}) <= longest_small(c.type)) {
-    const auto applied = [](const Stack& a, Transpose op) {
-      return op == Transpose::none ? a : a.transposed();
-    };
-    return kernels::multiply_small(
-        stream_, {applied(product.a, product.transpose_a), applied(product.b, product.transpose_b),
-                  product.c, product.transpose_a == Transpose::conjugate,
-                  product.transpose_b == Transpose::conjugate, product.alpha, product.beta});
-  }
-  const auto is_shared = [](const Stack& a) {
-    return std::abs(a.stride) < a.first.extent().bytes();
-  };
-  const bool shares = product.c.count > 1 && (is_shared(product.a) || is_shared(product.b));
-  shares && !may_share_operands() ? multiply_listed(product) : blas().multiply(product);
-}
-
-void Products::multiply_listed(const Product& product) {
-  constexpr int64_t most = 1 << 15;  // bounds the memory that the queue keeps
-  auto* const addresses = addresses_.reserve<std::byte*>(3 * most);
-  for (int64_t begin = 0; begin < product.c.count; begin += most) {
-    const int64_t end = std::min(begin + most, product.c.count);
-    Product part = product;
-    std::byte** list = addresses;
-    for (Stack* const stack : {&part.a, &part.b, &part.c}) {
-      *stack = stack->range(begin, end);
-      kernels::list_addresses(stream_, *stack, std::exchange(list, list + (end - begin)));
-    }
-    blas().multiply_listed(part, addresses);
-  }
+  multiply_plainly(product);
 }
 
 bool Products::update(Matrix a, Matrix b, Matrix c, Workspace workspace) {
@@ -115,10 +111,10 @@ bool Products::update(Matrix a, Matrix b, Matrix c, Workspace workspace) {
   if (workspace.refined && !is_double(c.type) &&
       subtract_in_halves(a, workspace.largest, b, c, workspace))
     return true;
-  if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats)) {
+  if (!is_double(c.type) && (workspace.refined || hardware_.has_fast_bfloats())) {
     const int64_t least = least_split_in_halves * (workspace.refined ? 1 : 4);
     if (products < least) return false;
-    if (depth % 8 == 0 && may_split() && subtract_split(a, b, c, workspace)) return true;
+    if (depth % 8 == 0 && subtract_split(a, b, c, workspace)) return true;
     // Where cuBLAS's split product can run, it was the faster at every size on an H100.
     if (!workspace.refined || !hardware_.has_tensor_cores) return false;
     kernels::subtract_split_update(stream_, a, workspace.largest, b, c);
@@ -157,7 +153,8 @@ bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace)
   const int64_t width =
       tile_length(c.columns, std::max(lines / 3, lines - round_up(c.rows, tile_unit) * parts));
   const int64_t height = tile_length(c.rows, (lines - width) / parts);
-  if (width == 0 || height == 0) return false;
+  Blas* const library = width > 0 && height > 0 ? tensor_blas() : nullptr;
+  if (library == nullptr) return false;
   auto* const right = reinterpret_cast<uint16_t*>(workspace.data);
   uint16_t* const left = right + width * depth;
   for (int64_t top = 0; top < c.rows; top += height) {
@@ -168,8 +165,8 @@ bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace)
       if (top == 0 || width < c.columns) {
         kernels::split_right(stream_, splitting, b.column_range(begin, end), right);
       }
-      blas().subtract_split_product(splitting, scale, left, height * parts, right, depth,
-                                    c.row_range(top, bottom).column_range(begin, end));
+      library->subtract_split_product(splitting, scale, left, height * parts, right, depth,
+                                      c.row_range(top, bottom).column_range(begin, end));
     }
   }
   return true;
@@ -194,9 +191,9 @@ bool Products::subtract_in_three(Matrix a, Matrix b, Matrix c, Workspace workspa
       if (top == 0 || width < c.columns) {
         kernels::split_planes(stream_, b.column_range(begin, end), right);
       }
-      blas().multiply({stack_of(left, bottom - top, a.columns),
-                       stack_of(right, a.columns, end - begin),
-                       stack_of(products, bottom - top, end - begin)});
+      multiply_plainly({stack_of(left, bottom - top, a.columns),
+                        stack_of(right, a.columns, end - begin),
+                        stack_of(products, bottom - top, end - begin)});
       kernels::subtract_planes(stream_, products,
                                c.row_range(top, bottom).column_range(begin, end));
     }

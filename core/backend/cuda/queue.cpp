@@ -67,6 +67,7 @@ class StreamQueue : public Queue {
         products_(hardware, stream_) {}
   ~StreamQueue() override { StreamQueue::unconfine(); }
 
+  void lend(HostShare /*share*/) override { products_.look_for_blas_again(); }
   void confine() override {
     if (partition_ || hardware_.cluster_blocks == 0) return;
     finish();
@@ -150,9 +151,7 @@ class StreamQueue : public Queue {
       return room;
     });
   }
-  void multiply_column(const Triangular& t, Matrix x) override {
-    products_.blas().multiply_column(t, x);
-  }
+  void multiply_column(const Triangular& t, Matrix x) override { products_.multiply_column(t, x); }
   void solve_triangular(Side side, const Triangular& t, Matrix x) override {
     triangles_.solve(side, t, x);
   }
@@ -168,7 +167,9 @@ class StreamQueue : public Queue {
   void order_by_leaves(Matrix a, const int32_t* in_leaves, int32_t* orders) override {
     kernels::order_by_leaves(stream_, a, in_leaves, orders);
   }
-  void factor_each(Stack a, int32_t* pivots) override;
+  void factor_each(Stack a, int32_t* pivots) override {
+    factor_stack(stream_, products_, a, pivots, stack_moves_);
+  }
   void solve_stack(const Systems& systems, Workspace workspace) override {
     cuda::solve_stack(stream_, products_, systems, workspace);
   }
@@ -229,7 +230,7 @@ class StreamQueue : public Queue {
   std::unique_ptr<Decompositions> decompositions_;
   Scratch integers_{stream_.handle};
   Scratch tickets_{stream_.handle};
-  Scratch addresses_{stream_.handle};
+  Scratch stack_moves_{stream_.handle};
   Scratch lists_{stream_.handle};
 };
 
@@ -266,17 +267,6 @@ void StreamQueue::factor_panel(Matrix a, Pivots pivots) {
     multiply(Product::update(rows.block(width, left, rows.rows - width, width),
                              right.row_range(0, width), right.row_range(width, rows.rows)));
     left += width;
-  }
-}
-
-void StreamQueue::factor_each(Stack a, int32_t* pivots) {
-  constexpr int64_t most = 1 << 16;  // bounds the memory that the queue keeps
-  auto* const addresses = addresses_.reserve<std::byte*>(most + most / 2);  // and then the codes
-  for (int64_t begin = 0; begin < a.count; begin += most) {
-    const Stack part = a.range(begin, std::min(begin + most, a.count));
-    kernels::list_addresses(stream_, part, addresses);
-    products_.blas().factor_each(part, addresses, pivots + begin * a.first.rows,
-                                 reinterpret_cast<int32_t*>(addresses + most));
   }
 }
 

@@ -23,11 +23,21 @@ bool is_finite(const kernels::Stream& stream, Matrix a) {
   return std::ranges::all_of(sizes, [](auto& size) { return size.first_not_finite < 0; });
 }
 
+bool has_cusolver() {
+  try {
+    cusolver();
+    return true;
+  } catch (const Error& error) {
+    if (error.status() != TOW_ERROR_DEVICE) throw;
+    return false;
+  }
+}
+
 // Gives the pivots, counted from 1, or else false and leaves `panel` as it was. Nothing is kept:
 // beside the update of so tall a matrix, a handle and a copy cost nothing.
 bool factor(const kernels::Stream& stream, Matrix panel, std::vector<int64_t>& wide) {
   // Before CUDA 13.4 update 1, cuSOLVER counts the offset of a column in 32 bits.
-  if (panel.rows * panel.columns > INT32_MAX) return false;
+  if (panel.rows * panel.columns > INT32_MAX || !has_cusolver()) return false;
   const SolverHandle handle(stream.handle);
   Scratch room(stream.handle);
   const Matrix a = Matrix::column_major(room.reserve<std::byte>(panel.bytes()), panel.type,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/stack_factors.hpp"
 #include "kernels/stacks.hpp"
 
 namespace towline::cuda {
@@ -40,7 +41,18 @@ void solve_in_one_kernel(const kernels::Stream& stream, const Systems& systems,
   (small ? kernels::solve_fused : kernels::solve_spread)(stream, systems, wholes);
 }
 
-void solve_blocked(const kernels::Stream& stream, Blas& blas, const Systems& systems,
+// Each matrix has had the leaf at its top left factored and spread.
+void update_beyond_leaf(Products& products, const Stack& a, int64_t width) {
+  const int64_t rows = a.first.rows - width;
+  const int64_t columns = a.first.columns - width;
+  products.multiply({.a = a.block(width, 0, rows, width),
+                     .b = a.block(0, width, width, columns),
+                     .c = a.block(width, width, rows, columns),
+                     .alpha = -1,
+                     .beta = 1});
+}
+
+void solve_blocked(const kernels::Stream& stream, Products& products, const Systems& systems,
                    const Share& share, std::byte* memory) {
   const int64_t n = systems.a.first.rows;
   const int64_t sides = systems.x.first.columns;
@@ -62,15 +74,8 @@ void solve_blocked(const kernels::Stream& stream, Blas& blas, const Systems& sys
         kernels::moves_of_leaf(integers, count, reviewed ? left / Leaf::widest : 0);
     const int64_t width = kernels::factor_leaves(stream, rest, moves);
     kernels::spread_leaves(stream, rest, 0, width, moves, systems.check);
-    const int64_t end = left + width;
-    if (end < n) {
-      blas.multiply({.a = work.block(end, left, n - end, width),
-                     .b = work.block(left, end, width, columns - end),
-                     .c = work.block(end, end, n - end, columns - end),
-                     .alpha = -1,
-                     .beta = 1});
-    }
-    left = end;
+    update_beyond_leaf(products, rest, width);
+    left += width;
   }
   if (left < n) {
     const Stack x = work.block(left, n, n - left, sides);
@@ -102,9 +107,29 @@ void solve_stack(const kernels::Stream& stream, Products& products, const System
   const int64_t most = std::min(workspace.bytes / share.bytes(), kernels::most_blocked_systems);
   if (most == 0) fail(TOW_ERROR_INTERNAL, "a stack's workspace is too small");
   for (int64_t begin = 0; begin < systems.x.count; begin += most) {
-    solve_blocked(stream, products.blas(),
-                  systems.range(begin, std::min(begin + most, systems.x.count)), share,
-                  workspace.data);
+    solve_blocked(stream, products, systems.range(begin, std::min(begin + most, systems.x.count)),
+                  share, workspace.data);
+  }
+}
+
+void factor_stack(const kernels::Stream& stream, Products& products, Stack a, int32_t* pivots,
+                  Scratch& scratch) {
+  constexpr int64_t most = 1 << 13;  // bounds the memory that the queue keeps
+  const kernels::Moves moves =
+      kernels::moves_of_leaf(scratch.reserve<int32_t>(2 * most * Leaf::widest), most, 0);
+  const int64_t n = a.first.rows;
+  for (int64_t begin = 0; begin < a.count; begin += most) {
+    const Stack part = a.range(begin, std::min(begin + most, a.count));
+    for (int64_t left = 0; left < n;) {
+      const Stack rest = part.block(left, left, n - left, n - left);
+      const int64_t width =
+          kernels::factor_later_leaves(stream, rest, moves, pivots + begin * n, left);
+      kernels::spread_leaves(stream, part.block(left, 0, n - left, left + width), left, width,
+                             moves);
+      kernels::spread_leaves(stream, rest, 0, width, moves);
+      update_beyond_leaf(products, rest, width);
+      left += width;
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-// Stacks of small systems: fused in one kernel, or blocked with cuBLAS's batched products.
+// Stacks of small systems: fused in one kernel, or blocked with batched products.
 #pragma once
 
 #include "core/backend/cuda/products.hpp"
@@ -8,5 +8,9 @@ namespace towline::cuda {
 int64_t stack_workspace(Type type, int64_t order, int64_t sides, int64_t count);
 void solve_stack(const kernels::Stream& stream, Products& products, const Systems& systems,
                  Workspace workspace);
+
+// Queue::factor_each.
+void factor_stack(const kernels::Stream& stream, Products& products, Stack a, int32_t* pivots,
+                  Scratch& scratch);
 
 }  // namespace towline::cuda

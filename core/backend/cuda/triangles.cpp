@@ -3,6 +3,7 @@
 #include "core/backend/cuda/emulation.hpp"
 #include "kernels/hopper/bands.hpp"
 #include "kernels/hopper/split_product.hpp"
+#include "kernels/product.hpp"
 
 namespace towline::cuda {
 namespace {
@@ -10,7 +11,6 @@ namespace {
 static_assert(Queue::widest_triangle <= kernels::widest_unit_lower);
 
 // Measured on an H100.
-constexpr int64_t most_in_pairs = 32;  // with more columns, cuBLAS is faster
 constexpr int64_t emulated_block = 2048;
 
 constexpr int64_t deepest_block = 1024;
@@ -23,6 +23,18 @@ int64_t widest_for_bands(const Hardware& hardware, Type type, int64_t columns) {
   return 64 * power_of_two_within(hardware.multiprocessors / groups);
 }
 
+// With more columns, products are faster. Pairs are summed in double precision.
+int64_t most_in_pairs(const Hardware& hardware, const Triangular& t) {
+  return hardware.has_slow_doubles() && !is_double(t.matrix.type) && !t.rough ? 4 : 32;
+}
+
+// Zero where a triangle is not cut up for the sake of emulated products.
+int64_t block_for_emulation(const Hardware& hardware, int64_t order) {
+  if (order > emulated_block) return emulated_block;
+  const bool halved = hardware.has_slow_doubles() && order > Queue::widest_triangle;
+  return halved ? power_of_two_within(order - 1) : 0;
+}
+
 Matrix upside_down(Matrix a) {
   return {a.at(a.rows - 1, 0), a.type, a.rows, a.columns, -a.row_stride, a.column_stride};
 }
@@ -32,13 +44,31 @@ bool goes_forward(Side side, const Triangular& t) {
   return ((t.half == Half::lower) == (t.transpose == Transpose::none)) == (side == Side::left);
 }
 
+// The kernels go down a lower triangle, so every other case is a view that turns it into one.
+struct Downwards {
+  Downwards(Side side, const Triangular& t, Matrix unknowns)
+      : lower((t.transpose != Transpose::none) == (side == Side::left) ? t.matrix.transposed()
+                                                                       : t.matrix),
+        x(side == Side::left ? unknowns : unknowns.transposed()),
+        shape{t.unit_diagonal, t.transpose == Transpose::conjugate, t.rough} {
+    if (goes_forward(side, t)) return;
+    lower = upside_down(upside_down(lower).transposed()).transposed();
+    x = upside_down(x);
+  }
+
+  Matrix lower;
+  Matrix x;
+  kernels::TriangleShape shape;
+};
+
 }  // namespace
 
 int64_t triangle_workspace(const Hardware& hardware, Type type, int64_t order, int64_t columns,
                            bool rough) {
   if (!rough) {
-    const int64_t rest = std::max<int64_t>(order - emulated_block, 0);
-    return emulation_workspace(hardware, {type, rest, columns, emulated_block});
+    const int64_t block = block_for_emulation(hardware, order);
+    const int64_t least = hardware.has_slow_doubles() ? block / 2 : 0;
+    return emulation_workspace(hardware, {type, std::max(order - block, least), columns, block});
   }
   const bool in_blocks = hardware.is_hopper() && order > widest_for_bands(hardware, type, columns);
   return in_blocks ? kernels::split_product_bytes(type, deepest_block, columns) : 0;
@@ -52,14 +82,26 @@ void Triangles::solve(Side side, const Triangular& t, Matrix x) {
       t.unit_diagonal && order <= Queue::widest_triangle) {
     return kernels::solve_unit_lower(stream_, t.matrix, x);
   }
-  if (is_double(x.type) && t.workspace.bytes > 0 && order > emulated_block)
-    return solve_in_blocks(side, t, x, emulated_block);
+  const int64_t block = block_for_emulation(hardware_, order);
+  if (is_double(x.type) && t.workspace.bytes > 0 && block > 0)
+    return solve_in_blocks(side, t, x, block);
   if (hardware_.is_hopper()) {
     if (order <= widest_for_bands(hardware_, x.type, columns)) return substitute(side, t, x);
-    return solve_in_blocks(side, t, x, std::min(power_of_two_within(order - 1), deepest_block));
+  } else if (side == Side::left && columns <= most_in_pairs(hardware_, t)) {
+    return substitute(side, t, x);
+  } else if (Blas* const blas = blas_for(x.type, order, columns)) {
+    return blas->solve_triangular(side, t, x);
+  } else if (order <= kernels::widest_square) {
+    const Downwards turned(side, t, x);
+    return kernels::solve_square(stream_, turned.lower, turned.shape, turned.x);
   }
-  if (side == Side::left && columns <= most_in_pairs) return substitute(side, t, x);
-  products_.blas().solve_triangular(side, t, x);
+  solve_in_blocks(side, t, x, std::min(power_of_two_within(order - 1), deepest_block));
+}
+
+Blas* Triangles::blas_for(Type type, int64_t order, int64_t columns) {
+  const double products = static_cast<double>(order * order) * static_cast<double>(columns) / 2;
+  const bool suits = Products::is_large(type, products) && !hardware_.is_too_long(type, products);
+  return suits ? products_.blas() : nullptr;
 }
 
 void Triangles::solve_in_blocks(Side side, const Triangular& t, Matrix x, int64_t width) {
@@ -99,16 +141,8 @@ void Triangles::subtract(Side side, const Triangular& t, Matrix block, Matrix kn
   products_.multiply(product);
 }
 
-// The kernels go down a lower triangle, so every other case is a view that turns it into one.
-void Triangles::substitute(Side side, const Triangular& t, Matrix x) {
-  const bool turned = (t.transpose != Transpose::none) == (side == Side::left);
-  Matrix lower = turned ? t.matrix.transposed() : t.matrix;
-  if (side == Side::right) x = x.transposed();
-  if (!goes_forward(side, t)) {
-    lower = upside_down(upside_down(lower).transposed()).transposed();
-    x = upside_down(x);
-  }
-  const kernels::TriangleShape shape{t.unit_diagonal, t.transpose == Transpose::conjugate, t.rough};
+void Triangles::substitute(Side side, const Triangular& t, Matrix unknowns) {
+  const auto [lower, x, shape] = Downwards(side, t, unknowns);
   auto* const ticket = ticket_.reserve<uint32_t>(1);
   const bool in_blocks = hardware_.is_hopper();
   // This bounds the memory that the queue keeps.

@@ -20,7 +20,9 @@ class Triangles : Immovable {
   // Solves with one block of the diagonal after another, and leaves the rest to products.
   void solve_in_blocks(Side side, const Triangular& t, Matrix x, int64_t width);
   void subtract(Side side, const Triangular& t, Matrix block, Matrix known, Matrix rest);
-  void substitute(Side side, const Triangular& t, Matrix x);
+  void substitute(Side side, const Triangular& t, Matrix unknowns);
+  // Null unless its own solve is there, and suits.
+  Blas* blas_for(Type type, int64_t order, int64_t columns);
 
   const Hardware& hardware_;
   const kernels::Stream& stream_;
