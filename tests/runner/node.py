@@ -25,6 +25,7 @@ from pathlib import Path
 from report import ROOT, SUITES, Report, Test, add_options
 
 STAGES = (*SUITES, "netlib", "mpi", "memcheck", "racecheck", "ncu")
+POSES = ("7.0", "7.5", "8.6", "12.0")
 LISTING = "tests.json"
 HERE = "<bundle>"  # stands for the bundle's folder in the listing
 COMMANDS = {
@@ -146,10 +147,19 @@ def main() -> int:
     )
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
     parser.add_argument("--gpu-only", action="store_true", help="leave out the CPU's cases")
+    parser.add_argument("--pose", choices=POSES, help="make a Hopper GPU pass for another card")
+    parser.add_argument("--memory-limit", metavar="MIB", type=int, help="for contexts without one")
+    parser.add_argument("--driver-alone", action="store_true", help="hide NVIDIA's libraries")
     add_options(parser, timeout=180, deadline=360)
     options = parser.parse_args()
     if unknown := set(options.stages) - set(STAGES):
         parser.error(f"no such stage: {', '.join(unknown)}")
+    settings = {
+        "TOWLINE_TEST_POSE": options.pose,
+        "TOWLINE_TEST_MEMORY_LIMIT": options.memory_limit,
+        "TOWLINE_TEST_HIDE_LIBRARIES": int(options.driver_alone),
+    }
+    environment |= {name: str(value) for name, value in settings.items() if value}
     require_gpu(environment)
 
     report = Report(options)
