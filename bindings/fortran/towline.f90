@@ -105,7 +105,7 @@ module towline
     tow_copy
   use towline_complex128_operators, only: tow_operator_from_function, tow_matmul, tow_solve, &
     tow_copy
-  implicit none (type, external)
+  implicit none
   public
   private :: factorization_of
 end module towline

@@ -5,7 +5,7 @@
 module towline_c
   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_funptr, c_int32_t, c_int64_t, &
     c_null_char, c_null_funptr, c_null_ptr, c_ptr, c_size_t
-  implicit none (type, external)
+  implicit none
   public
 
   enum, bind(c)
@@ -104,29 +104,29 @@ module towline_c
   interface
     type(c_ptr) function c_tow_last_error() bind(c, name="tow_last_error")
       import
-      implicit none (type, external)
+      implicit none
     end function c_tow_last_error
 
     type(c_ptr) function c_tow_version() bind(c, name="tow_version")
       import
-      implicit none (type, external)
+      implicit none
     end function c_tow_version
 
     type(c_ptr) function c_tow_system_info() bind(c, name="tow_system_info")
       import
-      implicit none (type, external)
+      implicit none
     end function c_tow_system_info
 
     integer(c_int32_t) function c_tow_add_library_folder(folder) &
         bind(c, name="tow_add_library_folder")
       import
-      implicit none (type, external)
+      implicit none
       character(len=1, kind=c_char), intent(in) :: folder(*)  ! ends in a null character
     end function c_tow_add_library_folder
 
     type(tow_array) function c_tow_vector(data, dtype, length) bind(c, name="tow_vector")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: data
       integer(c_int32_t), value :: dtype
       integer(c_int64_t), value :: length
@@ -134,13 +134,13 @@ module towline_c
 
     integer(c_int32_t) function c_tow_last_report(report) bind(c, name="tow_last_report")
       import
-      implicit none (type, external)
+      implicit none
       type(c_tow_report), intent(inout) :: report
     end function c_tow_last_report
 
     integer(c_int32_t) function c_tow_solve(context, a, b, x, options) bind(c, name="tow_solve")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, b, x
       type(c_tow_options), target, intent(in) :: options
@@ -148,7 +148,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_factor(context, a, lu, options) bind(c, name="tow_factor")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a
       type(c_ptr), intent(out) :: lu
@@ -158,7 +158,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_solve(lu, transpose, b, x, options) &
         bind(c, name="tow_factorization_solve")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
       integer(c_int32_t), value :: transpose
       type(tow_array), target, intent(in) :: b, x
@@ -168,7 +168,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_rcond(lu, rcond, options) &
         bind(c, name="tow_factorization_rcond")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
       type(tow_array), target, intent(in) :: rcond
       type(c_tow_options), target, intent(in) :: options
@@ -177,7 +177,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_slogdet(lu, sign, logabsdet, options) &
         bind(c, name="tow_factorization_slogdet")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
       type(tow_array), target, intent(in) :: sign, logabsdet
       type(c_tow_options), target, intent(in) :: options
@@ -186,14 +186,14 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_release(lu) &
         bind(c, name="tow_factorization_release")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
     end function c_tow_factorization_release
 
     integer(c_int32_t) function c_tow_factorization_inv(lu, inverse, options) &
         bind(c, name="tow_factorization_inv")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
       type(tow_array), target, intent(in) :: inverse
       type(c_tow_options), target, intent(in) :: options
@@ -202,7 +202,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_export(lu, factors, pivots, options) &
         bind(c, name="tow_factorization_export")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
       type(tow_array), target, intent(in) :: factors
       type(tow_array), target, optional, intent(in) :: pivots
@@ -212,7 +212,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_import(context, factors, pivots, lu, options) &
         bind(c, name="tow_factorization_import")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: factors
       type(tow_array), target, optional, intent(in) :: pivots
@@ -223,7 +223,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_describe(lu, info) &
         bind(c, name="tow_factorization_describe")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu
       type(c_tow_factorization_info), intent(inout) :: info
     end function c_tow_factorization_describe
@@ -231,7 +231,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_save(lu, data, capacity, bytes, options) &
         bind(c, name="tow_factorization_save")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: lu, data
       integer(c_int64_t), value :: capacity
       integer(c_int64_t), intent(out) :: bytes
@@ -241,7 +241,7 @@ module towline_c
     integer(c_int32_t) function c_tow_factorization_load(context, saved, bytes, lu, options) &
         bind(c, name="tow_factorization_load")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, saved
       integer(c_int64_t), value :: bytes
       type(c_ptr), intent(out) :: lu
@@ -251,7 +251,7 @@ module towline_c
     integer(c_int32_t) function c_tow_solve_triangular(context, transpose, a, b, x, options) &
         bind(c, name="tow_solve_triangular")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: transpose
       type(tow_array), target, intent(in) :: a, b, x
@@ -261,7 +261,7 @@ module towline_c
     integer(c_int32_t) function c_tow_matmul(context, transpose_a, transpose_b, alpha, a, b, &
         beta, c, options) bind(c, name="tow_matmul")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: transpose_a, transpose_b
       type(tow_array), target, intent(in) :: a, b, c
@@ -271,7 +271,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_inv(context, a, inverse, options) bind(c, name="tow_inv")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, inverse
       type(c_tow_options), target, intent(in) :: options
@@ -279,7 +279,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_det(context, a, det, options) bind(c, name="tow_det")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, det
       type(c_tow_options), target, intent(in) :: options
@@ -288,7 +288,7 @@ module towline_c
     integer(c_int32_t) function c_tow_slogdet(context, a, sign, logabsdet, options) &
         bind(c, name="tow_slogdet")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, sign, logabsdet
       type(c_tow_options), target, intent(in) :: options
@@ -297,7 +297,7 @@ module towline_c
     integer(c_int32_t) function c_tow_lu_factor(context, a, factors, pivots, options) &
         bind(c, name="tow_lu_factor")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, factors, pivots
       type(c_tow_options), target, intent(in) :: options
@@ -306,7 +306,7 @@ module towline_c
     integer(c_int32_t) function c_tow_lu_solve(context, transpose, factors, pivots, b, x, options) &
         bind(c, name="tow_lu_solve")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: transpose
       type(tow_array), target, intent(in) :: factors, pivots, b, x
@@ -316,7 +316,7 @@ module towline_c
     integer(c_int32_t) function c_tow_cholesky(context, a, factor, options) &
         bind(c, name="tow_cholesky")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, factor
       type(c_tow_options), target, intent(in) :: options
@@ -324,7 +324,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_qr(context, a, q, r, options) bind(c, name="tow_qr")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, r
       type(tow_array), target, optional, intent(in) :: q
@@ -334,7 +334,7 @@ module towline_c
     integer(c_int32_t) function c_tow_qr_reflectors(context, a, reflectors, tau, options) &
         bind(c, name="tow_qr_reflectors")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, reflectors, tau
       type(c_tow_options), target, intent(in) :: options
@@ -343,7 +343,7 @@ module towline_c
     integer(c_int32_t) function c_tow_lstsq(context, a, b, cutoff, x, residuals, rank, s, options) &
         bind(c, name="tow_lstsq")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, b, x
       type(tow_array), target, optional, intent(in) :: cutoff, residuals, rank, s
@@ -352,7 +352,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_eigh(context, a, b, w, v, options) bind(c, name="tow_eigh")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, w, v
       type(tow_array), target, optional, intent(in) :: b
@@ -362,7 +362,7 @@ module towline_c
     integer(c_int32_t) function c_tow_eigvalsh(context, a, b, w, options) &
         bind(c, name="tow_eigvalsh")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, w
       type(tow_array), target, optional, intent(in) :: b
@@ -371,7 +371,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_eig(context, a, w, v, options) bind(c, name="tow_eig")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, w, v
       type(c_tow_options), target, intent(in) :: options
@@ -379,7 +379,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_eigvals(context, a, w, options) bind(c, name="tow_eigvals")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, w
       type(c_tow_options), target, intent(in) :: options
@@ -387,7 +387,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_svd(context, a, u, s, vh, options) bind(c, name="tow_svd")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, s
       type(tow_array), target, optional, intent(in) :: u, vh
@@ -397,7 +397,7 @@ module towline_c
     integer(c_int32_t) function c_tow_pinv(context, a, cutoff, inverse, options) &
         bind(c, name="tow_pinv")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, inverse
       type(tow_array), target, optional, intent(in) :: cutoff
@@ -406,7 +406,7 @@ module towline_c
 
     integer(c_int32_t) function c_tow_cond(context, a, norm, cond, options) bind(c, name="tow_cond")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: norm
       type(tow_array), target, intent(in) :: a, cond
@@ -416,7 +416,7 @@ module towline_c
     integer(c_int32_t) function c_tow_multi_dot(context, count, arrays, product, options) &
         bind(c, name="tow_multi_dot")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: count
       type(tow_array), target, intent(in) :: arrays(count), product
@@ -426,7 +426,7 @@ module towline_c
     integer(c_int32_t) function c_tow_matrix_power(context, a, exponent, power, options) &
         bind(c, name="tow_matrix_power")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int64_t), value :: exponent
       type(tow_array), target, intent(in) :: a, power
@@ -436,7 +436,7 @@ module towline_c
     integer(c_int32_t) function c_tow_cholesky_solve(context, factor, b, x, options) &
         bind(c, name="tow_cholesky_solve")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: factor, b, x
       type(c_tow_options), target, intent(in) :: options
@@ -445,7 +445,7 @@ module towline_c
     integer(c_int32_t) function c_tow_eigh_subset(context, a, b, problem, low, high, first, &
         eigenvalues, eigenvectors, count, options) bind(c, name="tow_eigh_subset")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: problem
       real(c_double), value :: low, high
@@ -458,7 +458,7 @@ module towline_c
     integer(c_int32_t) function c_tow_matrix_rank(context, a, absolute, relative, rank, options) &
         bind(c, name="tow_matrix_rank")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: a, rank
       type(tow_array), target, optional, intent(in) :: absolute, relative
@@ -468,7 +468,7 @@ module towline_c
     integer(c_int32_t) function c_tow_matrix_norm(context, a, norm, result, options) &
         bind(c, name="tow_matrix_norm")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: norm
       type(tow_array), target, intent(in) :: a, result
@@ -478,7 +478,7 @@ module towline_c
     integer(c_int32_t) function c_tow_vector_norm(context, x, p, result, options) &
         bind(c, name="tow_vector_norm")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       real(c_double), value :: p
       type(tow_array), target, intent(in) :: x, result
@@ -488,7 +488,7 @@ module towline_c
     integer(c_int32_t) function c_tow_evaluate(context, formula, count, names, result, options) &
         bind(c, name="tow_evaluate")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       character(len=1, kind=c_char), intent(in) :: formula(*)
       integer(c_int32_t), value :: count
@@ -500,7 +500,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_from_formula(context, formula, count, names, rows, &
         columns, dtype, points, made, options) bind(c, name="tow_operator_from_formula")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       character(len=1, kind=c_char), intent(in) :: formula(*)
       integer(c_int32_t), value :: count, dtype
@@ -514,7 +514,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_from_function(context, fill, data, rows, columns, &
         dtype, points, made, options) bind(c, name="tow_operator_from_function")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, data
       type(c_funptr), value :: fill
       integer(c_int64_t), value :: rows, columns
@@ -527,7 +527,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_describe(a, array) &
         bind(c, name="tow_operator_describe")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: a
       type(tow_array), intent(inout) :: array
     end function c_tow_operator_describe
@@ -535,7 +535,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_matmul(context, transpose, a, b, c, options) &
         bind(c, name="tow_operator_matmul")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, a
       integer(c_int32_t), value :: transpose
       type(tow_array), target, intent(in) :: b, c
@@ -545,7 +545,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_solve(context, a, b, x, options) &
         bind(c, name="tow_operator_solve")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, a
       type(tow_array), target, intent(in) :: b, x
       type(c_tow_options), target, intent(in) :: options
@@ -554,7 +554,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_copy(context, a, rows, columns, destination, &
         options) bind(c, name="tow_operator_copy")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, a
       type(tow_array), target, optional, intent(in) :: rows, columns
       type(tow_array), target, intent(in) :: destination
@@ -564,7 +564,7 @@ module towline_c
     integer(c_int32_t) function c_tow_operator_factor(context, a, lu, options) &
         bind(c, name="tow_operator_factor")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, a
       type(c_ptr), intent(out) :: lu
       type(c_tow_options), target, intent(in) :: options
@@ -572,14 +572,14 @@ module towline_c
 
     integer(c_int32_t) function c_tow_operator_release(a) bind(c, name="tow_operator_release")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: a
     end function c_tow_operator_release
 
     integer(c_int32_t) function c_tow_kernel_compile(context, source, name, flags, kernel, &
         options) bind(c, name="tow_kernel_compile")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       character(len=1, kind=c_char), intent(in) :: source(*), name(*), flags(*)
       type(c_ptr), intent(out) :: kernel
@@ -589,7 +589,7 @@ module towline_c
     integer(c_int32_t) function c_tow_kernel_load(context, image, bytes, name, parameters, &
         kernel, options) bind(c, name="tow_kernel_load")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, image, parameters
       integer(c_int64_t), value :: bytes
       character(len=1, kind=c_char), intent(in) :: name(*)
@@ -599,13 +599,13 @@ module towline_c
 
     type(c_ptr) function c_tow_last_compiler_log() bind(c, name="tow_last_compiler_log")
       import
-      implicit none (type, external)
+      implicit none
     end function c_tow_last_compiler_log
 
     integer(c_int32_t) function c_tow_kernel_launch(context, kernel, launch, count, arguments, &
         options) bind(c, name="tow_kernel_launch")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, kernel
       type(c_tow_launch), intent(in) :: launch
       integer(c_int32_t), value :: count
@@ -615,28 +615,28 @@ module towline_c
 
     integer(c_int32_t) function c_tow_kernel_release(kernel) bind(c, name="tow_kernel_release")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: kernel
     end function c_tow_kernel_release
 
     integer(c_int32_t) function c_tow_context_create(context, options) &
         bind(c, name="tow_context_create")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), intent(out) :: context
       type(c_tow_context_options), target, intent(in) :: options
     end function c_tow_context_create
 
     integer(c_int32_t) function c_tow_context_release(context) bind(c, name="tow_context_release")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
     end function c_tow_context_release
 
     integer(c_int32_t) function c_tow_context_set_default(context, previous) &
         bind(c, name="tow_context_set_default")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(c_ptr), intent(out) :: previous
     end function c_tow_context_set_default
@@ -644,20 +644,20 @@ module towline_c
     integer(c_int32_t) function c_tow_context_describe(context, info) &
         bind(c, name="tow_context_describe")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(c_tow_context_info), intent(inout) :: info
     end function c_tow_context_describe
 
     integer(c_int32_t) function c_tow_device_count() bind(c, name="tow_device_count")
       import
-      implicit none (type, external)
+      implicit none
     end function c_tow_device_count
 
     integer(c_int32_t) function c_tow_device_describe(index, info) &
         bind(c, name="tow_device_describe")
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int32_t), value :: index
       type(c_tow_device_info), intent(inout) :: info
     end function c_tow_device_describe
@@ -665,7 +665,7 @@ module towline_c
     integer(c_int32_t) function c_tow_allocate(context, dtype, rank, shape, order, memory, &
         buffer, options) bind(c, name="tow_allocate")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       integer(c_int32_t), value :: dtype, rank, order, memory
       integer(c_int64_t), intent(in) :: shape(rank)
@@ -675,14 +675,14 @@ module towline_c
 
     integer(c_int32_t) function c_tow_buffer_view(buffer, array) bind(c, name="tow_buffer_view")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: buffer
       type(tow_array), intent(inout) :: array
     end function c_tow_buffer_view
 
     integer(c_int32_t) function c_tow_buffer_find(data, buffer) bind(c, name="tow_buffer_find")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: data
       type(c_ptr), intent(out) :: buffer
     end function c_tow_buffer_find
@@ -690,20 +690,20 @@ module towline_c
     integer(c_int32_t) function c_tow_memory_kind(data, memory, device) &
         bind(c, name="tow_memory_kind")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: data
       integer(c_int32_t), intent(out) :: memory, device
     end function c_tow_memory_kind
 
     integer(c_int32_t) function c_tow_free(buffer) bind(c, name="tow_free")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: buffer
     end function c_tow_free
 
     integer(c_int32_t) function c_tow_pin(context, array, options) bind(c, name="tow_pin")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: array
       type(c_tow_options), target, intent(in) :: options
@@ -711,14 +711,14 @@ module towline_c
 
     integer(c_int32_t) function c_tow_unpin(array) bind(c, name="tow_unpin")
       import
-      implicit none (type, external)
+      implicit none
       type(tow_array), target, intent(in) :: array
     end function c_tow_unpin
 
     integer(c_int32_t) function c_tow_copy(context, source, destination, options) &
         bind(c, name="tow_copy")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
       type(tow_array), target, intent(in) :: source, destination
       type(c_tow_options), target, intent(in) :: options
@@ -726,13 +726,13 @@ module towline_c
 
     integer(c_int32_t) function c_tow_release_memory(context) bind(c, name="tow_release_memory")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context
     end function c_tow_release_memory
 
     integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: text
     end function c_strlen
   end interface

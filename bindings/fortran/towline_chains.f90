@@ -4,7 +4,7 @@ module towline_chains
   use towline_c, only: c_tow_multi_dot, tow_array
   use towline_core, only: finish, prepare, refused, request, tow_context, tow_progress
   use towline_formulas, only: tow_argument, view_of
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_multi_dot
 

@@ -7,7 +7,7 @@ module towline_core
     c_funloc, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, c_null_ptr, c_ptr, c_sizeof
   use, intrinsic :: iso_fortran_env, only: error_unit
   use towline_c
-  implicit none (type, external)
+  implicit none
   public
 
   ! What a stack holds, as the number of axes that each member has.
@@ -31,7 +31,7 @@ module towline_core
   abstract interface
     subroutine tow_progress(fraction, cancel)
       import :: c_double
-      implicit none (type, external)
+      implicit none
       real(c_double), intent(in) :: fraction
       logical, intent(inout) :: cancel
     end subroutine tow_progress

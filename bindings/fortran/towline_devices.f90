@@ -1,7 +1,7 @@
 ! Contexts, devices and the library as a whole. Private to the towline module.
 module towline_devices
   use towline_core
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_context_info, tow_device_info, tow_context_create, tow_context_set_default, &
     tow_context_describe, tow_release, tow_device_count, tow_devices, tow_system_info, &

@@ -5,7 +5,7 @@ module towline_formulas
   use, intrinsic :: iso_fortran_env, only: output_unit
   use towline_c
   use towline_core, only: finish, prepare, read_text, refused, request, tow_context, tow_progress
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_argument, tow_arg, tow_evaluate, tow_kernel, tow_kernel_compile, tow_kernel_load, &
     tow_kernel_launch, tow_release, tow_last_compiler_log, array_argument, scalar_argument, &

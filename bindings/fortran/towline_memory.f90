@@ -1,7 +1,7 @@
 ! Allocating, pinning and copying. Private to the towline module.
 module towline_memory
   use towline_core
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_allocate, tow_free, tow_copy, tow_memory_kind, tow_release_memory, host_memory, &
     freed, pin

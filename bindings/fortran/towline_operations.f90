@@ -2,7 +2,7 @@
 ! module.
 module towline_operations
   use towline_core
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_lu_solve, tow_matrix_power, tow_cholesky_solve, tow_eigh_subset, tow_matrix_rank, &
     tow_matrix_norm, tow_vector_norm

@@ -6,7 +6,7 @@ module towline_operators
   use towline_formulas, only: tabulate, tow_argument
   use towline_solving, only: factorization_of, tow_factorization
   use towline_views, only: view
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_operator, tow_operator_from_formula, tow_operator_describe, tow_matmul, tow_solve, &
     tow_factor, tow_copy, tow_release, from_relay, operator_handle
@@ -198,7 +198,7 @@ module towline_float32_operators
   abstract interface
     subroutine filler(rows, columns, entries, failed)
       import :: wp
-      implicit none (type, external)
+      implicit none
       integer, intent(in) :: rows(:), columns(:)
       real(wp), intent(out) :: entries(:, :)
       logical, intent(inout) :: failed
@@ -218,7 +218,7 @@ module towline_float64_operators
   abstract interface
     subroutine filler(rows, columns, entries, failed)
       import :: wp
-      implicit none (type, external)
+      implicit none
       integer, intent(in) :: rows(:), columns(:)
       real(wp), intent(out) :: entries(:, :)
       logical, intent(inout) :: failed
@@ -238,7 +238,7 @@ module towline_complex64_operators
   abstract interface
     subroutine filler(rows, columns, entries, failed)
       import :: wp
-      implicit none (type, external)
+      implicit none
       integer, intent(in) :: rows(:), columns(:)
       complex(wp), intent(out) :: entries(:, :)
       logical, intent(inout) :: failed
@@ -258,7 +258,7 @@ module towline_complex128_operators
   abstract interface
     subroutine filler(rows, columns, entries, failed)
       import :: wp
-      implicit none (type, external)
+      implicit none
       integer, intent(in) :: rows(:), columns(:)
       complex(wp), intent(out) :: entries(:, :)
       logical, intent(inout) :: failed

@@ -4,7 +4,7 @@
 module towline_solving
   use, intrinsic :: iso_fortran_env, only: int8
   use towline_core
-  implicit none (type, external)
+  implicit none
   private
   public :: tow_factorization, tow_solve, tow_factor, tow_rcond, tow_slogdet, tow_inv, tow_export, &
     tow_import, tow_save, tow_load, tow_factorization_describe, tow_release, factorization_of

@@ -48,7 +48,7 @@ module towline_views
   use towline_complex128_views, only: view
   use towline_int32_views, only: view
   use towline_int64_views, only: view
-  implicit none (type, external)
+  implicit none
   private
   public :: view
 end module towline_views

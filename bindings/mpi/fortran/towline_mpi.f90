@@ -7,7 +7,7 @@ module towline_mpi_core
   use towline_c, only: c_tow_options, tow_array
   use towline_core, only: finish, prepare, request, tow_context, tow_progress
   use towline_operators, only: operator_handle, tow_operator
-  implicit none (type, external)
+  implicit none
   private
   public :: solve_operator, solve_views
 
@@ -15,7 +15,7 @@ module towline_mpi_core
     integer(c_int32_t) function c_tow_mpi_solve_fortran(context, comm, n, fill, data, b, x, &
         options) bind(c, name="tow_mpi_solve_fortran")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, data
       integer(c_int32_t), value :: comm
       integer(c_int64_t), value :: n
@@ -27,7 +27,7 @@ module towline_mpi_core
     integer(c_int32_t) function c_tow_mpi_operator_solve_fortran(context, comm, a, b, x, options) &
         bind(c, name="tow_mpi_operator_solve_fortran")
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: context, a
       integer(c_int32_t), value :: comm
       type(tow_array), target, intent(in) :: b, x
@@ -129,6 +129,6 @@ module towline_mpi
   use towline_mpi_float64, only: tow_mpi_solve
   use towline_mpi_complex64, only: tow_mpi_solve
   use towline_mpi_complex128, only: tow_mpi_solve
-  implicit none (type, external)
+  implicit none
   public
 end module towline_mpi

@@ -1,6 +1,6 @@
 program legacy
   use, intrinsic :: iso_fortran_env, only: real64
-  implicit none (type, external)
+  implicit none
   ! allow(external-procedure)
   external :: dgesv
   real(real64) :: a(2, 2) = reshape([2, 0, 1, 4], [2, 2]), b(2) = [4, 8]
