@@ -28,5 +28,4 @@ else()
     SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/towline.map)
 endif()
 
-add_executable(towline-info info/main.c)
-target_link_libraries(towline-info PRIVATE towline)
+add_subdirectory(info)

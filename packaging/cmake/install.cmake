@@ -26,7 +26,6 @@ else()
 endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/capi/include/ TYPE INCLUDE COMPONENT library)
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/capi/info)
 towline_relative(bin_to_lib ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
 set_target_properties(towline-info PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS towline-info COMPONENT native)
