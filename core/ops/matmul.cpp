@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "capi/src/boundary.hpp"
+#include "core/frame/choice.hpp"
 #include "core/frame/operation.hpp"
 #include "core/linalg/tiled_product.hpp"
 #include "core/transfer/tiles.hpp"
@@ -9,6 +10,9 @@
 using namespace towline;
 
 namespace {
+
+// In all three matrices. Planning their tiles would take longer than the product.
+constexpr int64_t most_tiny_entries = 1024;
 
 // op(array), as one side of a product.
 struct Multiplicand {
@@ -125,8 +129,7 @@ void multiply(Call& call, const Array& a, const Array& b, const Array& c, const 
   const auto together = [&](Job& job, const Piece& piece) {
     if (!idle) multiply_batch(job, piece.all(a), piece.all(b), piece.all(c), terms);
   };
-  // Planning its tiles would take longer than the product.
-  const bool is_tiny = a.count() + b.count() + c.count() <= 1024;
+  const bool is_tiny = a.count() + b.count() + c.count() <= most_tiny_entries;
   const auto each = [&](Job& job, const Piece& at) {
     if (is_tiny && job.on_cpu()) return together(job, at);
     if (!idle) multiply_in_tiles(job, place_of(at[a]), place_of(at[b]), place_of(at[c]), terms);
@@ -146,8 +149,45 @@ void multiply(Call& call, const Array& a, const Array& b, const Array& c, const 
   operation.run(Crossovers().product(work, count(a) + count(b) + count(c)), routes);
 }
 
+// c = a b for tiny matrices on the host that BLAS takes as they lie, and says whether they were.
+// The frame's checks and its walk would take several times as long as such a product.
+bool multiply_at_once(Call& call, const Array& a, const Array& b, const Array& c) {
+  const auto is_plain = [&](const Array& each) {
+    return each.rank == 2 && each.gpu == on_host && each.type == c.type &&
+           each.count() <= most_tiny_entries / 3;
+  };
+  if (!is_plain(a) || !is_plain(b) || !is_plain(c) || !is_floating(c.type) || c.read_only ||
+      call.status || call.assume_a != TOW_ASSUME_GENERAL) {
+    return false;
+  }
+  call.device_option = call.device();  // which may have read the environment
+  if (call.device_option->kind == DeviceRequest::Kind::cuda) return false;
+  const Matrix given = c.matrix();
+  const bool flipped = !given.runs_down_columns();
+  const Matrix left = flipped ? b.matrix().transposed() : a.matrix();
+  const Matrix right = flipped ? a.matrix().transposed() : b.matrix();
+  const Matrix sum = flipped ? given.transposed() : given;
+  if (left.empty() || right.empty() || left.columns != right.rows || left.rows != sum.rows ||
+      right.columns != sum.columns || !suits_blas(sum) || sum.extent().overlaps(left.extent()) ||
+      sum.extent().overlaps(right.extent())) {
+    return false;
+  }
+  const auto first = BlasForm::of(left, false);
+  const auto second = BlasForm::of(right, false);
+  if (!first || !second) return false;
+  run_on_best_device(call, {}, false, [&](Job& job) {
+    job.outcome().method = "matmul";
+    job.queue().multiply({alone(first->stored), alone(second->stored), alone(sum), first->transpose,
+                          second->transpose});
+  });
+  return true;
+}
+
 void matmul(Call& call, const Optional& alpha, const Multiplicand& a, const Multiplicand& b,
             const Optional& beta, const Array& c) {
+  const bool is_bare =
+      !alpha && !beta && a.transpose == Transpose::none && b.transpose == Transpose::none;
+  if (is_bare && multiply_at_once(call, a.array, b.array, c)) return;
   Operation shapes(call, "");
   shapes.refuses_assumptions();
   require_floating(a.array);

@@ -66,18 +66,14 @@ bool ArrayArgument::borrow(PyObject* object) {
 
 bool ArrayArgument::unpack(PyObject* fields) {
   constexpr Py_ssize_t kFields = 6;
-  PyObject* const known = PyTuple_GetSlice(fields, 0, kFields);
-  if (known == nullptr) return false;
-  PyObject* address = nullptr;
-  PyObject* shape = nullptr;
-  PyObject* strides = nullptr;
-  unsigned long long flags = 0;
-  const int parsed = PyArg_ParseTuple(known, "OiOOiK", &address, &array_.dtype, &shape, &strides,
-                                      &array_.memory, &flags);
-  Py_DECREF(known);
+  if (PyTuple_Size(fields) < kFields) {
+    PyErr_SetString(PyExc_TypeError, "a tuple is not an array");
+    return false;
+  }
+  const auto field = [&](Py_ssize_t place) { return PyTuple_GetItem(fields, place); };
   int32_t stride_count = 0;
-  if (parsed == 0 || !read_axes(shape, array_.shape, array_.rank) ||
-      !read_axes(strides, array_.strides, stride_count)) {
+  if (!read_axes(field(2), array_.shape, array_.rank) ||
+      !read_axes(field(3), array_.strides, stride_count)) {
     return false;
   }
   if (stride_count != array_.rank) {
@@ -85,8 +81,10 @@ bool ArrayArgument::unpack(PyObject* fields) {
                  stride_count);
     return false;
   }
-  array_.flags = flags;
-  array_.data = PyLong_AsVoidPtr(address);
+  array_.data = PyLong_AsVoidPtr(field(0));
+  array_.dtype = static_cast<tow_dtype>(PyLong_AsLong(field(1)));
+  array_.memory = static_cast<tow_memory>(PyLong_AsLong(field(4)));
+  array_.flags = PyLong_AsUnsignedLongLong(field(kFields - 1));
   return PyErr_Occurred() == nullptr;
 }
 

@@ -8,32 +8,47 @@ namespace {
 // A busy Python thread keeps the GIL for 5 ms after each request, during which the GPU is not fed.
 constexpr std::chrono::milliseconds kSignalInterval{100};
 
+constexpr Py_ssize_t kFields = 12;
+
 PyObject* status_handler = nullptr;
 
 }  // namespace
 
 bool OptionsArgument::read(PyObject* fields) {
   if (fields == Py_None) return true;
-  PyObject* stream = nullptr;
-  PyObject* status = nullptr;
-  int watch_signals = 0;
-  if (PyArg_ParseTuple(fields, "IzOiiOpOiidi", &options_.flags, &options_.device, &stream,
-                       &options_.precision, &options_.check, &progress_, &watch_signals, &status,
-                       &options_.assume_a, &options_.triangle, &options_.tolerance,
-                       &options_.method) == 0) {
+  if (PyTuple_Size(fields) != kFields) {
+    PyErr_SetString(PyExc_TypeError, "the options are not those that towline makes");
     return false;
   }
+  // PyArg_ParseTuple would take a tenth of a small call.
+  Py_ssize_t place = 0;
+  const auto next = [&] { return PyTuple_GetItem(fields, place++); };
+  const auto integer = [&] { return static_cast<int32_t>(PyLong_AsLong(next())); };
+  options_.flags = integer();
+  if (PyObject* const device = next(); device != Py_None) {
+    if (PyArg_Parse(device, "s", &options_.device) == 0) return false;
+  }
+  options_.stream = PyLong_AsVoidPtr(next());
+  options_.precision = integer();
+  options_.check = integer();
+  progress_ = next();
+  const bool watch_signals = next() == Py_True;
+  PyObject* const status = next();
+  options_.assume_a = integer();
+  options_.triangle = integer();
+  options_.tolerance = PyFloat_AsDouble(next());
+  options_.method = integer();
+  if (PyErr_Occurred() != nullptr) return false;
   if (status != Py_None) {
     if (!status_.read(status)) return false;
     options_.status = status_.get();
   }
-  if (watch_signals != 0 || progress_ != Py_None) {
+  if (watch_signals || progress_ != Py_None) {
     options_.progress = on_progress;
     options_.progress_data = this;
     signals_checked_ = std::chrono::steady_clock::now();
   }
-  options_.stream = PyLong_AsVoidPtr(stream);
-  return PyErr_Occurred() == nullptr;
+  return true;
 }
 
 bool OptionsArgument::signals_are_due(double fraction) {

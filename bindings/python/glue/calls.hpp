@@ -10,7 +10,7 @@
 
 namespace glue {
 
-// Reads None or (flags, device, stream, precision, check, progress, watch for signals, status).
+// Reads None, or the tuple that towline._options makes.
 class OptionsArgument {
  public:
   bool read(PyObject* fields);

@@ -11,10 +11,10 @@ from ._arrays import on_host, operand
 from ._assumptions import Structure, assumed, letting_nan_pass
 from ._errors import LinAlgError
 from ._factorization import SlogdetResult, triangle_of
-from ._linalg import Request, unwrapped
+from ._linalg import Request, attempt, unwrapped
 from ._norms import require_finite
-from ._operands import Result, as_type, common_type
-from ._options import TRANSPOSES, options
+from ._operands import FLOATING, Result, as_type, common_type
+from ._options import TRANSPOSES, options, plain_options
 from ._stacks import align
 from ._system import Device
 from ._views import Operand, stream_of
@@ -37,9 +37,17 @@ def inv(
     and a matrix that is singular to working precision draws an `AccuracyWarning`. The other
     arguments are SciPy's, and mean what they do in `solve`, but ``a`` is never overwritten.
     """
+    is_bare = assume_a is None and check_finite
+    # A small inverse takes microseconds, so a matrix that needs nothing goes straight to the glue.
+    if is_bare and device is None and type(a) is np.ndarray and a.dtype in FLOATING:
+        shape = a.shape
+        if len(shape) == 2 and shape[0] == shape[1]:
+            inverse = np.empty(shape, a.dtype)
+            attempt(_native.tow_inv, a, inverse, plain_options())
+            return inverse
     request = Request("inv", device, a, square=True)
     inverse = request.output(request.rows, request.rows)
-    if assume_a is None and check_finite:
+    if is_bare:
         request.run(_native.tow_inv, request.a, inverse)
         return inverse
     known = assumed("inv", assume_a, lower)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import copy_into, device_of, empty, on_host, operand
+from ._arrays import DeviceArray, copy_into, device_of, empty, on_host, operand
 from ._linalg import unwrapped
-from ._operands import FLOATING, Result, as_type
+from ._operands import FLOATING, Result, allocate, as_type, target_of
 from ._operator import Operator, transposed
 from ._options import TRANSPOSES, Progress, choose, options, plain_options
 from ._system import Device
@@ -23,6 +23,10 @@ _AS_IT_IS: Final = "N"
 _ONE: Final = 1
 _ZERO: Final = 0
 _EXACT_IN_FLOAT64 = 2**53
+_OVER_AT_ONCE = 64  # Nobody waits for Ctrl-C in a product with shorter sides.
+# NumPy is slow to look its names up.
+_NUMPYS: Final = np.ndarray
+_blank = np.empty
 
 
 def _shape_of(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
@@ -175,27 +179,52 @@ def matmul(
         For an element type that cannot be multiplied, or cast to that of ``out``.
     """
     # A small product takes microseconds, so matrices that need nothing go straight to the glue.
-    is_bare = (
-        out is None and device is None and progress is None and trans_a is trans_b is _AS_IT_IS
-    )
     if (
-        is_bare
+        out is None
+        and device is None
+        and progress is None
+        and trans_a is trans_b is _AS_IT_IS
         and alpha is _ONE
         and beta is _ZERO
-        and type(a) is np.ndarray
-        and type(b) is np.ndarray
     ):
-        dtype, first, second = a.dtype, a.shape, b.shape
-        if (
-            len(first) == len(second) == 2
-            and first[1] == second[0]
-            and dtype is b.dtype
-            and dtype in FLOATING
-        ):
-            c = np.empty((first[0], second[1]), dtype)
-            _native.tow_matmul(None, 0, 0, None, a, b, None, c, plain_options())
-            return c
+        if type(a) is _NUMPYS and type(b) is _NUMPYS and a.ndim == b.ndim == 2:
+            dtype = a.dtype
+            rows, depth = a.shape
+            inner, columns = b.shape
+            if depth == inner and dtype is b.dtype and dtype in FLOATING:
+                c = _blank((rows, columns), dtype)
+                watched = None if rows | depth | columns < _OVER_AT_ONCE else plain_options()
+                _native.tow_matmul(None, 0, 0, None, a, b, None, c, watched)
+                return c
+        elif type(a) is type(b) is DeviceArray and (product := _of_like_stacks(a, b)) is not None:
+            return product
+    return _product(a, b, out, alpha, beta, trans_a, trans_b, device, progress)
 
+
+def _of_like_stacks(a: object, b: object) -> Any:
+    """The product of device arrays, or None if they need broadcasting or another type."""
+    left, right = operand("matmul: a", a), operand("matmul: b", b)
+    dtype, first, second = left.dtype, left.shape, right.shape
+    is_alike = len(first) == len(second) > 1 and first[:-2] == second[:-2]
+    if not (is_alike and first[-1] == second[-2] and dtype is right.dtype and dtype in FLOATING):
+        return None
+    c = allocate((*first[:-1], second[-1]), dtype, device_of(left, right))
+    chosen = options("matmul", stream_of(left, right))
+    _native.tow_matmul(None, 0, 0, None, left, right, None, target_of(c), chosen)
+    return c
+
+
+def _product(
+    a: object,
+    b: object,
+    out: object,
+    alpha: _Number,
+    beta: _Number,
+    trans_a: _Transpose,
+    trans_b: _Transpose,
+    device: str | Device | None,
+    progress: Progress,
+) -> Any:
     on_a = choose("matmul", "trans_a", trans_a, TRANSPOSES)
     on_b = choose("matmul", "trans_b", trans_b, TRANSPOSES)
     if isinstance(a, Operator) or isinstance(b, Operator):

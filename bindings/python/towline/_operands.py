@@ -50,6 +50,12 @@ def allocate(
     return np.empty(shape, dtype, order)
 
 
+def target_of(made: Any) -> Operand:
+    """What the library writes a new array through."""
+    target: Operand = made._layout if type(made) is DeviceArray else made
+    return target
+
+
 class Result:
     """The array that a call returns, and the ``target`` that the library writes it through."""
 
@@ -57,9 +63,8 @@ class Result:
         self, call: str, out: object, shape: tuple[int, ...], dtype: np.dtype[Any], *inputs: Operand
     ) -> None:
         if out is None:
-            self._value = made = allocate(shape, dtype, device_of(*inputs))
-            self.target: Operand = made._layout if type(made) is DeviceArray else made
-            self._out = self.target
+            self._value = allocate(shape, dtype, device_of(*inputs))
+            self._out = self.target = target_of(self._value)
             return
         self._value = out
         self._out = self.target = operand(f"{call}: out", out, output=True)

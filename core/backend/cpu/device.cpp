@@ -11,7 +11,14 @@ namespace cpu {
 namespace {
 
 constexpr int64_t smallest_mapped = 1 << 20;
-constexpr std::align_val_t alignment{256};
+constexpr size_t alignment = 256;
+// An aligned allocation takes as long as a tiny factorization, so a small block is cut from a plain
+// one. That would hide an overrun from the sanitizer.
+#ifdef __SANITIZE_ADDRESS__
+constexpr int64_t smallest_aligned = 0;
+#else
+constexpr int64_t smallest_aligned = 4096;
+#endif
 
 }  // namespace
 
@@ -39,12 +46,20 @@ bool CpuDevice::takes(const SmallTask& task) const {
 
 std::byte* CpuDevice::allocate(int64_t bytes) {
   if (bytes >= smallest_mapped) return platform::map_pages(bytes);
-  return static_cast<std::byte*>(operator new(bytes, alignment, std::nothrow));
+  if (bytes >= smallest_aligned)
+    return static_cast<std::byte*>(operator new(bytes, std::align_val_t{alignment}, std::nothrow));
+  auto* const plain = static_cast<std::byte*>(operator new(bytes + alignment, std::nothrow));
+  if (plain == nullptr) return nullptr;
+  // The byte before the block says how many more there are.
+  const size_t more = alignment - 1 - reinterpret_cast<uintptr_t>(plain) % alignment;
+  plain[more] = static_cast<std::byte>(more);
+  return plain + more + 1;
 }
 
 void CpuDevice::free(std::byte* data, int64_t bytes) noexcept {
   if (bytes >= smallest_mapped) return platform::unmap_pages(data, bytes);
-  operator delete(data, alignment);
+  if (bytes >= smallest_aligned) return operator delete(data, std::align_val_t{alignment});
+  operator delete(data - 1 - static_cast<size_t>(data[-1]));
 }
 
 std::unique_ptr<Queue> CpuDevice::make_queue(Priority /*priority*/) {

@@ -1,4 +1,4 @@
-// Stacks of products so small that threads would spend their time queueing for OpenBLAS's lock.
+// Products so small that their time would go in taking OpenBLAS's lock, or in queueing for it.
 #include <algorithm>
 #include <array>
 
@@ -9,7 +9,10 @@
 namespace towline::blas {
 namespace {
 
-constexpr int longest = 8;  // beyond it, OpenBLAS on one thread is as fast as these loops on many
+// Beyond it, OpenBLAS on one thread is as fast as these loops on many.
+template <class T>
+constexpr int longest = is_complex_v<T> ? 8 : 12;
+constexpr int longest_alone = 4;
 
 // c = alpha a b + beta c for one column, whose height the compiler knows.
 template <class T, int Height>
@@ -39,9 +42,9 @@ struct Column {
 
 // op(m) without gaps in `room`, or m itself.
 template <class T>
-Matrix applied(Matrix m, Transpose op, std::array<T, size_t{longest} * longest>& room) {
+Matrix applied(Matrix m, Transpose op, void* room) {
   if (op == Transpose::none) return m;
-  const Matrix result = Matrix::column_major(room.data(), m.type, m.columns, m.rows);
+  const Matrix result = Matrix::column_major(room, m.type, m.columns, m.rows);
   for (int64_t j = 0; j < m.columns; ++j) {
     for (int64_t i = 0; i < m.rows; ++i) {
       *result.as<T>(j, i) = op == Transpose::plain ? *m.as<T>(i, j) : conjugate(*m.as<T>(i, j));
@@ -52,16 +55,17 @@ Matrix applied(Matrix m, Transpose op, std::array<T, size_t{longest} * longest>&
 
 template <class T, int Height = 1>
 void multiply_each(const Product& product) {
-  if constexpr (Height < longest) {
+  if constexpr (Height < longest<T>) {
     if (product.c.first.rows > Height) return multiply_each<T, Height + 1>(product);
   }
   const T alpha = number_as<T>(product.alpha);
   const T beta = number_as<T>(product.beta);
   const bool plain = alpha == T{1} && beta == T{};
-  std::array<std::array<T, size_t{longest} * longest>, 2> room;
+  // Of reals, since complex numbers would be cleared first.
+  std::array<std::array<Real<T>, size_t{longest<T>} * longest<T> * Column<T, 1>::parts>, 2> room;
   for (int64_t index = 0; index < product.c.count; ++index) {
-    const Matrix a = applied(product.a[index], product.transpose_a, room[0]);
-    const Matrix b = applied(product.b[index], product.transpose_b, room[1]);
+    const Matrix a = applied<T>(product.a[index], product.transpose_a, room[0].data());
+    const Matrix b = applied<T>(product.b[index], product.transpose_b, room[1].data());
     const Matrix c = product.c[index];
     for (int64_t j = 0; j < c.columns; ++j) {
       Column<T, Height> sum;
@@ -80,10 +84,12 @@ void multiply_each(const Product& product) {
 
 bool multiply_if_tiny(const Product& product) {
   const Matrix& c = product.c.first;
-  if (product.c.count < 2 || std::max({c.rows, c.columns, product.depth()}) > longest) return false;
-  dispatch(c.type,
-           [&]<class T>(T) { cpu::with_widest_vectors([&] { multiply_each<T>(product); }); });
-  return true;
+  return dispatch(c.type, [&]<class T>(T) {
+    const int64_t most = product.c.count > 1 ? longest<T> : longest_alone;
+    if (std::max({c.rows, c.columns, product.depth()}) > most) return false;
+    cpu::with_widest_vectors([&] { multiply_each<T>(product); });
+    return true;
+  });
 }
 
 }  // namespace towline::blas

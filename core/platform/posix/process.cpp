@@ -9,6 +9,34 @@
 namespace towline::platform {
 namespace {
 
+// The C library moves the x87 unit's whole state, in a fifteenth of a tiny product's time. Mostly
+// the modes are the default ones already, and only the vector unit's flags change.
+#if defined(__x86_64__) && defined(__GLIBC__)
+bool is_neutral(const std::fenv_t& words) {
+  constexpr unsigned x87_default = 0x37F;
+  constexpr unsigned vector_default = 0x1F80;
+  constexpr unsigned vector_flags = 0x3F;
+  return words.__control_word == x87_default && (words.__mxcsr & ~vector_flags) == vector_default;
+}
+
+bool read_if_neutral(std::fenv_t& words) {
+  asm volatile("fnstcw %0; fnstsw %1; stmxcsr %2"
+               : "=m"(words.__control_word), "=m"(words.__status_word), "=m"(words.__mxcsr));
+  return is_neutral(words);
+}
+
+bool restore_if_neutral(const std::fenv_t& words) {
+  std::fenv_t now{};
+  if (!read_if_neutral(now) || !is_neutral(words) || now.__status_word != words.__status_word)
+    return false;
+  asm volatile("ldmxcsr %0" : : "m"(words.__mxcsr));
+  return true;
+}
+#else
+bool read_if_neutral(std::fenv_t& /*words*/) { return false; }
+bool restore_if_neutral(const std::fenv_t& /*words*/) { return false; }
+#endif
+
 pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
 std::atomic<int> forks{0};
 std::atomic<int> forks_waiting{0};
@@ -60,12 +88,13 @@ int fork_generation() { return forks; }
 
 NeutralThread::NeutralThread() {
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_);
+  if (read_if_neutral(environment_)) return;
   std::fegetenv(&environment_);
   std::fesetenv(FE_DFL_ENV);
 }
 
 NeutralThread::~NeutralThread() {
-  std::fesetenv(&environment_);
+  if (!restore_if_neutral(environment_)) std::fesetenv(&environment_);
   pthread_setcancelstate(state_, nullptr);
 }
 
