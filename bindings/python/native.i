@@ -3,6 +3,8 @@
 %module _native
 
 %{
+#include <towline_addon.h>
+
 #include "glue/arrays.hpp"
 #include "glue/calls.hpp"
 #include "glue/dlpack.hpp"
@@ -204,3 +206,4 @@ PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied);
 %rename("$ignore", %$isclass) "";
 
 %include "towline.i"
+%constant int TOW_ADDON_JUDGE_FACTORS = TOW_ADDON_JUDGE_FACTORS;

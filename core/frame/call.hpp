@@ -12,6 +12,7 @@ struct Call : Task {
   void* stream = nullptr;
   bool overwrite_a = false;
   bool unit_diagonal = false;
+  bool judges_factors = false;
   UpperHalf other_triangle = UpperHalf::zero;  // of a triangular result
   tow_assumption assume_a = TOW_ASSUME_GENERAL;
   tow_triangle triangle = TOW_TRIANGLE_DEFAULT;

@@ -5,6 +5,12 @@
 #include "core/transfer/triangles.hpp"
 
 namespace towline {
+namespace {
+
+// A larger matrix has a multiprocessor to itself, and an H100 is quicker with it in panels.
+constexpr int64_t most_bytes_whole = 100 << 10;
+
+}  // namespace
 
 // Even without checks, it is what finds a zero pivot in factors that a library has made.
 SmallTask verdict_on(const MemberFactors& made, const FactorPlan& plan) {
@@ -14,6 +20,12 @@ SmallTask verdict_on(const MemberFactors& made, const FactorPlan& plan) {
           .in = {made.factors, {}, made.pivots},
           .out = {{{}, made.norms, made.pivots}},
           .doubts = made.doubts};
+}
+
+int64_t members_workspace(const Array& matrices, const FactorPlan& plan) {
+  const Matrix first = matrices.last(2).matrix();
+  const int64_t copies = (plan.symmetry ? 1 : 0) + (first.rows > 32 ? 1 : 0);
+  return copies * first.bytes() + (first.rows + 2) * size_of(Type::int32);
 }
 
 SmallTask factor_members(Job& job, const Array& matrices, const FactorPlan& plan,
@@ -37,7 +49,7 @@ SmallTask factor_members(Job& job, const Array& matrices, const FactorPlan& plan
   } else if (try_small(SmallWork::judged_lu, a, {into.factors, into.pivots, into.norms})) {
     verdict.check = false;
     verdict.out = {};
-  } else if (!try_small(SmallWork::lu, a, {into.factors, into.pivots})) {
+  } else if ((!job.on_cpu() && a.first.bytes() > most_bytes_whole) || !try_small(SmallWork::lu, a, {into.factors, into.pivots})) {
     const int64_t n = a.first.rows;
     const bool in_place = into.factors.first.is_column_major();
     const Stack packed = in_place ? into.factors : pack(job, whole, Half::lower, UpperHalf::copied);

@@ -20,5 +20,7 @@ SmallTask factor_members(Job& job, const Array& matrices, const FactorPlan& plan
 
 // The same for factors that are already there.
 SmallTask verdict_on(const MemberFactors& made, const FactorPlan& plan);
+// The bytes that it takes for each member, with two places for doubts.
+int64_t members_workspace(const Array& matrices, const FactorPlan& plan);
 
 }  // namespace towline

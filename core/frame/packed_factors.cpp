@@ -28,10 +28,7 @@ std::unique_ptr<PackedFactors> PackedFactors::of(Call& call, const Operation& op
     own.writes(made->norms_, real_of(matrices.type), {});
     const auto each = [&](Job& part, const Piece& at) { made->keep(part, at, make); };
     const auto together = [&](Job& part, const Piece& piece) { made->fill(part, piece, given); };
-    const auto workspace = [&](const Device&) {
-      const int64_t copies = (given.plan.symmetry ? 1 : 0) + (n > 32 ? 1 : 0);
-      return copies * matrices.last(2).bytes() + (n + 2) * size_of(Type::int32);
-    };
+    const auto workspace = [&](const Device&) { return members_workspace(matrices, given.plan); };
     own.run_there(std::array{&job.state()},
                   {each, Batch{made->method(), together, workspace, 1 << 29}});
   });

@@ -1,8 +1,10 @@
 #include "capi/src/boundary.hpp"
 #include "core/base/scalar.hpp"
+#include "core/frame/doubts.hpp"
+#include "core/frame/member_factors.hpp"
 #include "core/frame/small_batch.hpp"
 #include "core/linalg/equilibration.hpp"
-#include "core/linalg/lu.hpp"
+#include "core/linalg/solve.hpp"
 #include "core/transfer/prefault.hpp"
 #include "core/transfer/triangles.hpp"
 
@@ -44,6 +46,38 @@ void factor_one(Job& job, bool check, const Source& a, const Array& lu, const Ar
   if (check) judge_pivots(job, factors.type, diagonal);
 }
 
+// With the verdict of tow_factor. False, with nothing written, if a is singular.
+bool factor_and_judge(Job& job, const Source& a, const Array& lu, const Array& pivots) {
+  RightHandSides probe(job, a.view.type, a.view.rows, true);
+  try {
+    const Factors made = factor_and_solve(job, a, {}, probe);
+    judge(job, made);
+    const Matrix factors = made.unscaled(job);
+    store_pivots(job, made.lu.pivots, 0, place_of(pivots));
+    store(job, factors, lu);
+    return true;
+  } catch (const Error& error) {
+    if (error.status() != TOW_ERROR_SINGULAR) throw;
+    return false;
+  }
+}
+
+void factor_and_judge_together(Job& job, const Piece& piece, const Array& a, const Array& lu,
+                               const Array& pivots) {
+  const auto near = [&](const Array& output) {
+    return within_reach(job, piece.all(output), false).stack();
+  };
+  const MemberFactors into{near(lu), near(pivots), {}, make_places(job, 2 * piece.count())};
+  const SmallTask verdict = factor_members(job, piece.all(a), {}, into);
+  if (verdict.check) job.queue().work_on_small(verdict);
+  piece.deliver_listed(
+      job, fetch_places(job, into.doubts, 2 * piece.count()), [&](int64_t begin, int64_t end) {
+        const Piece part = piece.range(begin, end);
+        transfer(job, Array::of(into.factors.range(begin, end), job.gpu()), part.all(lu));
+        transfer(job, Array::of(into.pivots.range(begin, end), job.gpu()), part.all(pivots));
+      });
+}
+
 void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots) {
   const Sizes size = Sizes::of(a);
   require_pivot_type(pivots);
@@ -53,9 +87,24 @@ void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots)
   operation.writes(lu, a.type, {size.rows, size.columns});
   operation.writes(pivots, pivots.type, {size.least()});
 
+  const bool judged =
+      call.judges_factors && call.check && size.rows == size.columns && size.rows > 0;
   const auto each = [&](Job& job, const Piece& at) {
+    if (judged && factor_and_judge(job, place_of(at[a]), at[lu], at[pivots])) return;
     factor_one(job, call.check, place_of(at[a]), at[lu], at[pivots]);
   };
+  if (judged) {
+    const auto together = [&](Job& job, const Piece& piece) {
+      factor_and_judge_together(job, piece, a, lu, pivots);
+    };
+    const auto workspace = [&](const Device&) { return members_workspace(a, {}); };
+    Routes routes{each};
+    if (operation.shape().count() > 1 && size.rows <= Queue::widest_in_each &&
+        pivots.type == Type::int32 && call.index_base == 0 && call.exposed_inputs.empty()) {
+      routes.batch = Batch{"batched lu", together, workspace, 1 << 29};
+    }
+    return operation.run(size.reach(Crossovers::factors), routes);
+  }
   const auto together = [&](Job& job, const Piece& piece) {
     FactoredStack made(job, piece.all(a));
     const auto is_doubted = [&](int64_t i) {

@@ -10,17 +10,21 @@ from ._arrays import device_of, on_host, operand
 from ._errors import LinAlgError, called_as, status_of
 from ._factorization import Factorization
 from ._factors import Trans, letter_of
-from ._operands import allocate, as_type, common_type
+from ._operands import allocate, as_type, common_type, target_of
 from ._options import TRANSPOSES, Check, options
 from ._stacks import align
 from ._system import Device
 from ._views import Operand, stream_of
 
+_LARGEST_TINY = 16
+_LARGEST_STACKED = 256
+_INT32 = np.dtype(np.int32)
+
 
 def _blank_pair(shape: tuple[int, ...], dtype: np.dtype[Any], gpu: str | None) -> tuple[Any, Any]:
     """Room for ``lu`` and ``piv``. One matrix lies by columns, as SciPy's does."""
     lu = allocate(shape, dtype, gpu, "F" if len(shape) == 2 else "C")
-    return lu, allocate((*shape[:-2], min(shape[-2:], default=0)), np.dtype(np.int32), gpu)
+    return lu, allocate((*shape[:-2], min(shape[-2:], default=0)), _INT32, gpu)
 
 
 def _exported(factors: Factorization) -> tuple[Any, Any]:
@@ -59,6 +63,13 @@ class _Pair(Sequence[Any]):
         return held if isinstance(held, tuple) else _exported(held)
 
 
+def _is_worth_keeping(shape: tuple[int, ...], gpu: str | None) -> bool:
+    """Whether unpacking the factors later would cost little beside making them."""
+    if len(shape) == 2:
+        return shape[0] > _LARGEST_TINY
+    return gpu is None or shape[-1] > _LARGEST_STACKED
+
+
 def lu_factor(
     a: object,
     overwrite_a: bool = False,
@@ -70,6 +81,7 @@ def lu_factor(
 
     Pass the result to `lu_solve`, and the factors never leave the device that made them. Unpacking
     or indexing it gives SciPy's ``lu`` and ``piv``, where ``a`` is, and frees the device's copy.
+    For a tiny matrix, or a stack of small ones on a GPU, it is that pair from the start.
 
     A zero pivot draws an `AccuracyWarning`, as does what would draw one from `factor`. ``a`` is
     never overwritten.
@@ -77,9 +89,10 @@ def lu_factor(
     matrix = operand("lu_factor: a", a)
     dtype, gpu, shape = common_type("lu_factor", a=matrix), device_of(matrix), matrix.shape
     check: Check = "full" if check_finite else "none"
-    settings = options("lu_factor", stream_of(matrix), device, None, check, "full")
     matrix = as_type(matrix, dtype)
-    if len(shape) >= 2 and shape[-1] == shape[-2]:
+    flags = _native.TOW_ADDON_JUDGE_FACTORS
+    if len(shape) >= 2 and shape[-1] == shape[-2] and _is_worth_keeping(shape, gpu):
+        settings = options("lu_factor", stream_of(matrix), device, None, check, "full")
         try:
             with called_as("lu_factor"):
                 handle = _native.tow_factor(None, matrix, settings)
@@ -87,10 +100,11 @@ def lu_factor(
         except LinAlgError as error:
             if status_of(error) != _native.TOW_ERROR_SINGULAR:
                 raise
-    pair = _blank_pair(shape, dtype, gpu)
-    lu, piv = (operand("lu_factor", each) for each in pair)
-    _native.tow_lu_factor(None, matrix, lu, piv, settings)
-    return pair
+        flags = 0
+    lu, piv = _blank_pair(shape, dtype, gpu)
+    settings = options("lu_factor", stream_of(matrix), device, None, check, flags=flags)
+    _native.tow_lu_factor(None, matrix, target_of(lu), target_of(piv), settings)
+    return lu, piv
 
 
 def _as_pivots(piv: Operand) -> Operand:
@@ -132,6 +146,6 @@ def lu_solve(
     sides, shape = align(matrix.shape, sides)
     x = allocate(shape, dtype, device_of(sides))
     settings = options("lu_solve", stream_of(matrix, pivots, sides), device, None, check)
-    arrays = as_type(matrix, dtype), pivots, as_type(sides, dtype), operand("lu_solve", x)
+    arrays = as_type(matrix, dtype), pivots, as_type(sides, dtype), target_of(x)
     _native.tow_lu_solve(None, TRANSPOSES[letter], *arrays, settings)
     return x
