@@ -9,16 +9,35 @@ namespace towline::kernels {
 // A member takes `bytes` of a block's shared memory, of which there are `most_bytes`.
 void work_on_small(const Stream& stream, const SmallTask& task, int bytes, int most_bytes);
 
-// What that does for the LU of a small square matrix. A lone thread is quicker for the tiniest
+// What that does for the LU of a small square matrix. The general kernel serves the tiniest
 // determinants, and single precision needs the second look that only a substitution takes.
 constexpr int widest_in_registers = 32;
+constexpr int widest_in_one_thread = 4;
 inline bool suits_registers(const SmallTask& task) {
   const int n = task.rows();
   if (n != task.columns() || n > widest_in_registers) return false;
   if (task.work == SmallWork::judged_lu) return is_double(task.in[0].first.type);
-  return task.work == SmallWork::lu && (n > 4 || SmallTask::has(task.out[0]));
+  return task.work == SmallWork::lu && (n > widest_in_one_thread || SmallTask::has(task.out[0]));
 }
 void factor_in_registers(const Stream& stream, const SmallTask& task);
+void factor_in_one_thread(const Stream& stream, const SmallTask& task);
+
+// And for a substitution with many columns, but for the verdict on its factors.
+constexpr int widest_for_many_sides = 256;
+inline bool has_many_sides(const SmallTask& task) {
+  return task.work == SmallWork::substitution && task.in[1].first.columns > SmallTask::most_sides &&
+         task.rows() > 8 && task.rows() <= widest_for_many_sides;
+}
+void substitute_many_sides(const Stream& stream, const SmallTask& task);
+
+// And for eigenvalues that have far room.
+void eigen_in_stages(const Stream& stream, const SmallTask& task, int bytes, int most_bytes);
+
+#ifdef __CUDACC__
+__device__ inline void report_doubt(const SmallTask& task, int64_t member) {
+  task.doubts.places[atomicAdd(task.doubts.length, 1)] = static_cast<int32_t>(member);
+}
+#endif
 
 // c = alpha op(a) op(b) + beta c, for views of any strides.
 struct SmallProduct {

@@ -3,8 +3,7 @@
 #include <cuda/std/complex>
 
 #include "core/small/determinant.hpp"
-#include "kernels/small.hpp"
-#include "kernels/stack.cuh"
+#include "kernels/small_lu.cuh"
 
 namespace towline::kernels {
 namespace {
@@ -89,16 +88,12 @@ class Row {
     __syncwarp();
     const bool doubted = any_in_group(is_strained() | (judged_ && is_doubtful()));
     const bool writes = present_ && !doubted;
-    if (doubted && present_ && lane() == 0)
-      task_.doubts.places[atomicAdd(task_.doubts.length, 1)] = static_cast<int32_t>(member_);
+    if (doubted && present_ && lane() == 0) report_doubt(task_, member_);
     if (determines_) determine(writes);
     if (!writes) return;
-    if (judged_ && lane() == 0) Stacked<R>(task_.out[2])(member_, 0, 0) = norm_;
-    if (const Stack& pivots = task_.out[1]; SmallTask::has(pivots)) {
-      const int row = interchange_ + task_.index_base;
-      if (pivots.first.type == Type::int32) Stacked<int32_t>(pivots)(member_, place_, 0) = row;
-      if (pivots.first.type == Type::int64) Stacked<int64_t>(pivots)(member_, place_, 0) = row;
-    }
+    if (judged_ && lane() == 0 && SmallTask::has(task_.out[2]))
+      Stacked<R>(task_.out[2])(member_, 0, 0) = norm_;
+    write_pivot(task_, member_, place_, interchange_);
     if (!SmallTask::has(task_.out[0])) return;
     const Lines lines(task_.out[0], member_);
     const T* const from = lines.by_rows ? &messages_.matrix[0][lane()] : messages_.matrix[lane()];
@@ -150,17 +145,11 @@ class Row {
     for (const T& entry : entries_) {
       sum += magnitude(entry);
       if constexpr (!RealNumber<T>) {
-        if (judged_) moduli += rough_root(fma(entry.re, entry.re, entry.im * entry.im));
+        if (judged_) moduli += rough_modulus(entry);
       }
     }
     bits_.norm = largest_among<N>(leading_bits(sum));
     norm_ = joined(RealNumber<T> ? sum : moduli, [](R a, R b) { return fmax(a, b); });
-  }
-  // To 20 bits, which is plenty for an estimate of the condition.
-  static __device__ R rough_root(double square) {
-    double inverse;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(square + 0x1p-1000));
-    return static_cast<R>(square * inverse);
   }
 
   // As in LAPACK, the first of the largest. Mostly their leading bits decide.
@@ -193,7 +182,6 @@ class Row {
     return present_ && strained;
   }
 
-  // As the batched solver judges.
   __device__ bool is_doubtful() {
     R probe = 0;
 #pragma unroll 4
@@ -214,11 +202,7 @@ class Row {
       for (int i = lane() + 1; i < order_; ++i) weight += magnitude(messages_.matrix[i][lane()]);
       bits_.weight = largest_among<N>(leading_bits(weight));
     }
-    const Extremes<R> extremes = bits_.values<R>();
-    const bool squares_in_range =
-        RealNumber<T> || (extremes.norm > 0x1p-450 && extremes.norm < 0x1p450);
-    return !squares_in_range ||
-           extremes.doubt(Tolerances<R>(task_.in[0].first.type, order_)) != Doubt::none;
+    return doubts_factors<T>(bits_.values<R>(), task_.in[0].first.type, order_);
   }
 
   __device__ void determine(bool writes) const {
@@ -267,7 +251,7 @@ __global__ __launch_bounds__(
   row.deliver();
 }
 
-template <class T, int N = 2>
+template <class T, int N = 2 * widest_in_one_thread>
 void launch_lu(const Stream& stream, const SmallTask& task) {
   if constexpr (N < widest_in_registers) {
     if (task.rows() > N) return launch_lu<T, 2 * N>(stream, task);
@@ -278,6 +262,7 @@ void launch_lu(const Stream& stream, const SmallTask& task) {
 }  // namespace
 
 void factor_in_registers(const Stream& stream, const SmallTask& task) {
+  if (task.rows() <= widest_in_one_thread) return factor_in_one_thread(stream, task);
   dispatch<Complex>(task.in[0].first.type, [&]<class T>(T) { launch_lu<T>(stream, task); });
 }
 

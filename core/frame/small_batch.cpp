@@ -7,6 +7,8 @@
 namespace towline {
 namespace {
 
+constexpr int64_t on_any_gpu = 64 << 10;  // bytes of shared memory
+
 Stack turned(const Stack& stack, const SmallBatch::Slot& slot) {
   return slot.transposed ? stack.transposed() : stack;
 }
@@ -30,16 +32,41 @@ SmallBatch::SmallBatch(const Operation& operation, const char* method, const Sma
     writes_early_ = may_overlap(*inputs[1].array, *outputs[0].array) ||
                     may_overlap(*inputs[0].array, *outputs[0].array);
   if (writes_early_) workspace_ += model_.out[0].first.bytes();
+  // Beyond these, cuSOLVER on one member after another is the quicker on an H100.
+  constexpr int64_t fewest_far = 32;
+  constexpr int64_t most_far_entries = 1 << 17;
+  const auto is_modest = [](const Stack& a) {
+    return a.first.rows * a.first.columns <= most_far_entries;
+  };
+  if (small::may_lie_far(model_) && count_ >= fewest_far && small::bytes_for(model_) < INT64_MAX &&
+      std::ranges::all_of(model_.in, is_modest) && std::ranges::all_of(model_.out, is_modest)) {
+    small::far_room(far_.emplace(model_)) = alone(small::far_room_for(model_));
+  }
 }
 
 std::optional<Batch> SmallBatch::batch() const {
   if (lone_) return std::nullopt;
-  return Batch{
-      .method = method_, .work = *this, .workspace = *this, .most = 1 << 30, .task = &model_};
+  return Batch{.method = method_,
+               .work = *this,
+               .workspace = *this,
+               .most = 1 << 30,
+               .task = far_ ? &*far_ : &model_};
+}
+
+bool SmallBatch::lies_far_on(const Device& device) const {
+  if (!far_ || device.traits().gpu == on_host || !device.takes(*far_)) return false;
+  // More members then run at once, which pays where there are so many and sweeps take the time.
+  constexpr int64_t many = 512;
+  const bool gains = model_.work == SmallWork::eigen ||
+                     (model_.work != SmallWork::qr && small::bytes_for(model_) > on_any_gpu);
+  return (gains && count_ >= many) || !device.takes(model_);
+}
+
+int64_t SmallBatch::operator()(const Device& device) const {
+  return workspace_ + (lies_far_on(device) ? small::far_room(*far_).first.bytes() : 0);
 }
 
 bool SmallBatch::gains_from_gpu() const {
-  constexpr int64_t on_any_gpu = 64 << 10;
   return Crossovers().stack_of_decompositions(model_.rows(), model_.columns(), count_) &&
          small::bytes_for(model_) <= on_any_gpu;
 }
@@ -58,7 +85,13 @@ SmallTask SmallBatch::task_for(Job& job, const Piece& piece) const {
       task.out[k] = turned(near.stack(), slot);
     }
   }
-  task.doubts = make_places(job, piece.count());
+  if (lies_far_on(job.device())) {
+    Matrix room = small::far_room(*far_).first;
+    room.data = job.allocate(piece.count() * room.bytes()).get();
+    small::far_room(task) = {room, piece.count(), room.bytes()};
+  }
+  // A substitution's x and its factors may each be doubted.
+  task.doubts = make_places(job, 2 * piece.count());
   return task;
 }
 
@@ -75,7 +108,7 @@ void SmallBatch::write(Job& job, const SmallTask& task, const Piece& piece, int6
 void SmallBatch::operator()(Job& job, const Piece& piece) const {
   const SmallTask task = task_for(job, piece);
   job.queue().work_on_small(task);
-  piece.deliver_listed(job, fetch_places(job, task.doubts, piece.count()),
+  piece.deliver_listed(job, fetch_places(job, task.doubts, 2 * piece.count()),
                        [&](int64_t begin, int64_t end) { write(job, task, piece, begin, end); });
 }
 

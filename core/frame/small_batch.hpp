@@ -33,22 +33,24 @@ class SmallBatch {
   // says whether it did.
   bool serves_alone(Job& job, const Piece& at, const Stack& last_output = {}) const;
 
-  void operator()(Job& job, const Piece& piece) const;                       // Batch::work
-  int64_t operator()(const Device& /*device*/) const { return workspace_; }  // Batch::workspace
+  void operator()(Job& job, const Piece& piece) const;  // Batch::work
+  int64_t operator()(const Device& device) const;       // Batch::workspace
 
  private:
+  bool lies_far_on(const Device& device) const;
   // With its operands within the job's reach, and no doubts yet.
   SmallTask task_for(Job& job, const Piece& piece) const;
   void write(Job& job, const SmallTask& task, const Piece& piece, int64_t begin, int64_t end) const;
 
   const char* method_;
-  SmallTask model_;  // its operands have only their shapes
+  SmallTask model_;               // its operands have only their shapes
+  std::optional<SmallTask> far_;  // the same with room elsewhere, if there are members enough
   Slots inputs_;
   Slots outputs_;
   int64_t count_;
   bool lone_;
   bool writes_early_ = false;  // over an input, before it knows of a doubt
-  int64_t workspace_ = sizeof(int32_t);
+  int64_t workspace_ = 2 * sizeof(int32_t);
 };
 
 // A task whose matrix is read whole, or by the half that the call's options name.

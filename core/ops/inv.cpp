@@ -23,12 +23,12 @@ void invert_together(Job& job, const Call& call, const Piece& piece, const Array
   SmallTask task =
       factor_members(job, piece.all(a), plan,
                      {room(a.type, n, n), plan.cholesky ? Stack{} : room(Type::int32, n, 1),
-                      room(real_of(a.type), 1, 1), make_places(job, 2 * count)});
+                      room(real_of(a.type), 1, 1), make_places(job, 3 * count)});
   task.in[1] = within_reach(job, piece.all(identity)).stack();
   task.out = {within_reach(job, piece.all(inverse), false).stack()};
   job.before_writing(Array::of(task.out[0], job.gpu()).extent());
   job.queue().work_on_small(task);
-  piece.deliver_listed(job, fetch_places(job, task.doubts, 2 * count),
+  piece.deliver_listed(job, fetch_places(job, task.doubts, 3 * count),
                        [&](int64_t begin, int64_t end) {
                          transfer(job, Array::of(task.out[0].range(begin, end), job.gpu()),
                                   piece.range(begin, end).all(inverse));
@@ -75,8 +75,8 @@ void inv(Call& call, const Array& a, const Array& inverse) {
   const Stack member = alone(identity.array().matrix());
   const SmallTask model{
       .work = SmallWork::substitution, .factors = SmallTask::Factors::lu, .in = {member, member}};
-  // At other orders on an H100, and at all on the CPU, the batched solver is the quicker.
-  if (n > (is_complex(a.type) ? 16 : 12) && n <= 160)
+  // Up to these orders on an H100, and at all on the CPU, the batched solver is the quicker.
+  if (n > (is_complex(a.type) ? 16 : 12))
     routes.small =
         Batch{.method = "batched lu", .work = together, .workspace = workspace, .task = &model};
   operation.run(Crossovers().solve(n, n, operation.shape().count()), routes);

@@ -12,10 +12,10 @@ template <class R>
 class TridiagonalSweeps {
  public:
   // d and e each have a spare place before them and after them.
-  TOWLINE_SMALL TridiagonalSweeps(Line<R> d, Line<R> e, int n, Line<Rotation<R>> turns)
-      : all_d_(d), all_e_(e), n_(n), turns_(turns), d_(d), e_(e), allowed_(30 * n) {}
+  TOWLINE_SMALL TridiagonalSweeps(Line<R> d, Line<R> e, int n)
+      : all_d_(d), all_e_(e), n_(n), d_(d), e_(e), allowed_(30 * n) {}
 
-  TOWLINE_SMALL Sweep next() {
+  TOWLINE_SMALL Sweep next(Line<Rotation<R>> turns) {
     while (top_ >= length_ || is_negligible(top_)) {
       if (top_ < length_ - 1) {
         ++top_;
@@ -26,8 +26,8 @@ class TridiagonalSweeps {
     if (bottom_ <= top_) {
       for (bottom_ = top_ + 1; !is_negligible(bottom_);) ++bottom_;
     }
-    if (bottom_ == top_ + 1) return solve_pair();
-    return --allowed_ < 0 ? Sweep{.state = Sweep::failed} : chase();
+    if (bottom_ == top_ + 1) return solve_pair(turns);
+    return --allowed_ < 0 ? Sweep{.state = Sweep::failed} : chase(turns);
   }
 
  private:
@@ -55,7 +55,7 @@ class TridiagonalSweeps {
     return true;
   }
 
-  TOWLINE_SMALL Sweep solve_pair() {
+  TOWLINE_SMALL Sweep solve_pair(Line<Rotation<R>> turns) {
     const int first = origin_ + d_.step * top_ - (d_.step < 0 ? 1 : 0);
     const R a = all_d_[first];
     const R b = all_e_[first];
@@ -70,13 +70,13 @@ class TridiagonalSweeps {
     R unused = 0;
     Rotation<R> turn = Rotation<R>::clearing(steep ? gap : -2 * b, steep ? -2 * b : gap, unused);
     if (steep) turn = {turn.s, turn.c};
-    turns_[0] = (a + c < 0) == (a - c < 0) ? Rotation<R>{-turn.s, turn.c} : turn;
+    turns[0] = (a + c < 0) == (a - c < 0) ? Rotation<R>{-turn.s, turn.c} : turn;
     top_ += 2;
     return {first, 1, 1};
   }
 
   // Wilkinson's shift goes in at the bottom, and is chased to the top.
-  TOWLINE_SMALL Sweep chase() {
+  TOWLINE_SMALL Sweep chase(Line<Rotation<R>> turns) {
     const int bottom = bottom_;
     const R slope = (d_[top_ + 1] - d_[top_]) / (2 * e_[top_]);
     const R root = std::abs(slope) < 1 / epsilon<R> ? std::sqrt(slope * slope + 1) : slope;
@@ -107,7 +107,7 @@ class TridiagonalSweeps {
         turn = Rotation<R>::clearing(g, f, r);
         t = (upper - shifted) * turn.s + 2 * turn.c * b;
       }
-      turns_[bottom - 1 - i] = turn;
+      turns[bottom - 1 - i] = turn;
       p = turn.s * t;
       g = turn.c * t - b;
       e_[i + 1] = r;
@@ -124,7 +124,6 @@ class TridiagonalSweeps {
   Line<R> all_d_;
   Line<R> all_e_;
   int n_;
-  Line<Rotation<R>> turns_;
   // The block in hand, which has its first entry at `origin_` and is followed by `end_`.
   Line<R> d_;
   Line<R> e_;
@@ -152,27 +151,40 @@ class Eigen {
 
   template <class Team>
   TOWLINE_SMALL void run(const SmallTask& task, Member<Team>& team) const {
-    // The vectors start a column before the matrix, so that each reflector is already in its place.
+    const R unit = make_tridiagonal(task, team);
+    TridiagonalSweeps<R> sweeps(d(), e(), n_);
+    team.doubt_if(!iterate(
+        team, sweep_[0], SmallTask::has(task.out[1]), [&] { return sweeps.next(turns_); },
+        [&](Sweep sweep) { rotate(team, z(), sweep, turns_); }));
+    deliver(task, team, unit);
+  }
+
+  // The steps of that, for a device that does the sweeps elsewhere. The first gives the values'
+  // unit.
+  template <class Team>
+  TOWLINE_SMALL Real<T> make_tridiagonal(const SmallTask& task, Member<Team>& team) const {
     const Tile<T> a = wide_.from(0, 1);
-    const Tile<T> z = wide_.first(n_, n_);
     load_whole(task, team, a);
     const R unit = normalise(team, a, d_);
     for (int k = 0; k + 1 < n_; ++k) reduce(team, a, k);
-    const Line<R> d = d_.from(1);
-    share(team, 0, n_, [&](int k) { d[k] = real_part(a(k, k)); });
+    share(team, 0, n_, [&](int k) { d()[k] = real_part(a(k, k)); });
     team.sync();
-    const bool vectors = SmallTask::has(task.out[1]);
-    if (vectors) form_bordered(team, z, taus_);
-
-    TridiagonalSweeps<R> sweeps(d, e_.from(1), n_, turns_);
-    team.doubt_if(!iterate(
-        team, sweep_[0], vectors, [&] { return sweeps.next(); },
-        [&](Sweep sweep) { rotate(team, z, sweep, turns_); }));
-    const Line<int> order{reinterpret_cast<int*>(e_.data)};
-    sort(team, d, n_, R{1}, order);
-    team.template store<R>(task.out[0], [&](int k, int) { return d[order[k]] * unit; });
-    team.template store<T>(task.out[1], [&](int i, int k) { return z(i, order[k]); });
+    if (SmallTask::has(task.out[1])) form_bordered(team, z(), taus_);
+    return unit;
   }
+  template <class Team>
+  TOWLINE_SMALL void deliver(const SmallTask& task, const Member<Team>& team, Real<T> unit) const {
+    const Line<int> order{reinterpret_cast<int*>(e_.data)};
+    sort(team, d(), n_, R{1}, order);
+    team.template store<R>(task.out[0], [&](int k, int) { return d()[order[k]] * unit; });
+    team.template store<T>(task.out[1], [&](int i, int k) { return z()(i, order[k]); });
+  }
+
+  // The vectors start a column before the matrix, so that each reflector is already in its place.
+  TOWLINE_SMALL Tile<T> z() const { return wide_.first(n_, n_); }
+  TOWLINE_SMALL Line<Real<T>> d() const { return d_.from(1); }
+  TOWLINE_SMALL Line<Real<T>> e() const { return e_.from(1); }
+  TOWLINE_SMALL Line<Rotation<Real<T>>> turns() const { return turns_; }
 
  private:
   using R = Real<T>;
@@ -210,6 +222,34 @@ class Eigen {
   Line<R> d_;
   Line<R> e_;
   Line<Sweep> sweep_;
+};
+
+// What those steps leave for each other in a member's far room.
+template <class T>
+struct EigenRecord {
+  template <class Room>
+  TOWLINE_SMALL EigenRecord(const SmallTask& task, Room& room)
+      : n(task.rows()),
+        vectors(SmallTask::has(task.out[1])),
+        z(room.template tile<T>(n, vectors ? n : 0)),
+        turns(room.template line<Rotation<Real<T>>>(vectors ? most_turns() + 2 * n : 0)),
+        sweeps(room.template line<Sweep>(vectors ? most_sweeps() + 1 : 1)),
+        d(room.template line<Real<T>>(n)),
+        e(room.template line<Real<T>>(n)),
+        unit(room.template line<Real<T>>(1)) {}
+
+  // About twice what a random matrix takes. One that needs more is doubted.
+  TOWLINE_SMALL int most_turns() const { return 2 * n * n; }
+  TOWLINE_SMALL int most_sweeps() const { return 5 * n; }
+
+  int n;
+  bool vectors;
+  Tile<T> z;
+  Line<Rotation<Real<T>>> turns;  // of one sweep after another
+  Line<Sweep> sweeps;             // up to one that is done or has failed
+  Line<Real<T>> d;
+  Line<Real<T>> e;
+  Line<Real<T>> unit;  // zero for a member that is doubted
 };
 
 }  // namespace towline::small

@@ -108,9 +108,22 @@ class Singular {
         }));
     share(team, 0, n_, [&](int k) {
       for (int i = 0; vectors_ && d_[k] < 0 && i < n_; ++i) w_(i, k) = -w_(i, k);
+      if (vectors_ && n_ > 32) {
+        restore_length(team, u.column(k));
+        restore_length(team, w_.column(k));
+      }
       d_[k] = std::abs(d_[k]);
     });
     sort(team, d_, n_, R{-1}, order());
+  }
+
+  // The cosine of a slight rotation rounds to 1, so hundreds of them lengthen a vector.
+  template <class Team>
+  TOWLINE_SMALL void restore_length(const Team& team, Line<T> x) const {
+    double square = 0;
+    for (int i = 0; i < n_; ++i) square += squared(x[i]);
+    const auto excess = static_cast<R>((square - 1) / 2);
+    team.change(x, n_, [&](int, T old) { return old - old * excess; });
   }
 
   // From the triangle's u to the tall matrix's.

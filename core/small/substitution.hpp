@@ -7,6 +7,12 @@
 
 namespace towline::small {
 
+// These gain from few threads with many rows each, and narrow panels.
+constexpr bool has_deep_lanes(const SmallTask& task) {
+  return task.factors == SmallTask::Factors::lu && task.in[0].first.type == Type::complex128 &&
+         task.in[1].first.columns == 1 && task.rows() > 16 && task.rows() <= 64;
+}
+
 template <class T>
 class Substitution {
  public:
@@ -15,7 +21,8 @@ class Substitution {
       : n_(task.rows()),
         sides_(SmallTask::has(task.in[1]) ? static_cast<int>(task.in[1].first.columns) : 0),
         judges_(task.check && task.factors != Factors::triangle),
-        panel_(room.template tile<T>(n_, std::min(n_, n_ > 128 ? 8 : 16))),
+        panel_(room.template tile<T>(
+            n_, std::min(n_, panel_width(task)))),
         x_(room.template tile<T>(n_,
                                  std::min(sides_, int{SmallTask::most_sides}) + (judges_ ? 1 : 0))),
         inverses_(room.template line<T>(panel_.columns)),
@@ -61,6 +68,12 @@ class Substitution {
     bool transposed;
     bool conjugated;
   };
+
+  // A narrow one lets more members run at once. Measured on an H200.
+  TOWLINE_SMALL int panel_width(const SmallTask& task) const {
+    if (sides_ <= 2 && n_ <= 64) return n_ <= 16 || has_deep_lanes(task) ? 4 : 8;
+    return n_ > 128 ? 8 : 16;
+  }
 
   template <class Team>
   TOWLINE_SMALL void load_pivots(const SmallTask& task, Member<Team>& team) const {

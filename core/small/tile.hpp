@@ -10,6 +10,7 @@
 //   fetch(to, from), and then await()                   copy in the background
 //   rotate(a, n, turns)                                 applies turn t to the columns t and t + 1
 //   factor_by_library(a, pivots)                        is true if it has done LAPACK's getrf
+//   reflect_by_warps(v, tau, c), which it may lack      is true if it has done `reflect`
 // One thread alone calls change(line, n, f), which makes each line[i] into f(i, line[i]).
 #pragma once
 
@@ -130,7 +131,8 @@ struct Tile {
 template <bool Counting>
 class Room {
  public:
-  TOWLINE_SMALL explicit Room(std::byte* memory = nullptr) : memory_(memory) {}
+  Room() = default;
+  TOWLINE_SMALL explicit Room(std::byte* memory) : memory_(memory) {}
 
   template <class T>
   TOWLINE_SMALL Line<T> line(int length) {
@@ -147,8 +149,24 @@ class Room {
   TOWLINE_SMALL int used() const { return used_; }
 
  private:
-  std::byte* memory_;
+  std::byte* memory_ = nullptr;
   int used_ = 0;
+};
+
+// The same, with the tiles in memory of their own.
+template <bool Counting>
+struct SplitRoom {
+  template <class T>
+  TOWLINE_SMALL Line<T> line(int length) {
+    return lines.template line<T>(length);
+  }
+  template <class T>
+  TOWLINE_SMALL Tile<T> tile(int rows, int columns) {
+    return tiles.template tile<T>(rows, columns);
+  }
+
+  Room<Counting> lines;
+  Room<Counting> tiles;
 };
 
 // The thread's share of the numbers from `begin` to `end`.

@@ -115,6 +115,18 @@ TEST_ON_BOTH_GPUS("a stack's last member gets what it gets alone on the CPU", "[
   }
 }
 
+TEST_ON_GPU("members with room in global memory get what they get alone", "[queue]") {
+  const int64_t n = GENERATE(17, 121);
+  const int64_t count = n == 17 ? 513 : 32;
+  const std::vector<Number> entries = dominant_members(TOW_COMPLEX128, count, n);
+  const std::vector<Number> last(entries.end() - n * n, entries.end());
+  for (const MemberWork& work : std::span(kMemberWork).subspan(n == 17 ? 0 : 1, n == 17 ? 1 : 2)) {
+    CAPTURE(work.name);
+    require_same_moduli(results_of(work, device, TOW_COMPLEX128, {count}, n, entries),
+                        results_of(work, "cpu", TOW_COMPLEX128, {}, n, last), 1e-10);
+  }
+}
+
 TEST_CASE("a large decomposition on the CPU multiplies out to its matrix") {
   const int64_t n = 261;
   const tow_dtype dtype = GENERATE(as<int32_t>(), TOW_FLOAT64, TOW_COMPLEX128);

@@ -18,6 +18,17 @@ def assert_batched(device, n):
     assert tw.last_report().method.startswith("batched") or (device == "cpu" and n > 8)
 
 
+def beyond_shared_memory(device, dtype):
+    """On the CPU, these would take the same route as those of order 64."""
+    n = {4: 245, 8: 173, 16: 124}[np.dtype(dtype).itemsize]
+    return [] if device == "cpu" else [(n, n), (n + 84, n - 40), (n - 3, n + 10)]
+
+
+def enough(a):
+    """With so many, a GPU gives each member room in its global memory."""
+    return a if min(a.shape[1:]) <= 64 else np.concatenate([a, -a[:12]])
+
+
 def test_eigh_is_as_accurate_as_lapack(device, dtype):
     for n in [*ORDERS, 100]:
         a = hard(dtype, n, n, hermitian=True)
@@ -40,9 +51,32 @@ def test_eigh_is_as_accurate_as_lapack(device, dtype):
         ).all()
 
 
+@pytest.mark.parametrize("n", [17, 32, 50, 64, 96])
+def test_a_long_stack_is_decomposed_as_accurately_as_lapack(device, dtype, n):
+    a = hard(dtype, n, n, hermitian=True)
+    # A GPU takes other routes with hundreds of members, and the CPU does not.
+    long = np.tile(a, (1 if device == "cpu" else 25, 1, 1))
+    w, v = (part[-len(a) :] for part in tw.eigh(long, device=device))
+    assert_like_lapack(
+        lambda w, v: (residuals(wide(v) * w[:, None] @ adjoint(v), a), skew(v)),
+        (w, v),
+        each(scipy.linalg.eigh, a, driver="evd"),
+        a,
+    )
+    values = tw.eigvalsh(long, device=device)[-len(a) :]
+    assert (residuals(wide(values[..., None]), w[..., None]) <= 20 * n * np.finfo(dtype).eps).all()
+    if device != "cpu":
+        assert_like_lapack(
+            lambda u, s, vh: (residuals(wide(u) * s[:, None] @ vh, a), skew(u), skew(adjoint(vh))),
+            [part[-len(a) :] for part in tw.svd(long, device=device)],
+            each(scipy.linalg.svd, a),
+            a,
+        )
+
+
 def test_svd_is_as_accurate_as_lapack(device, dtype):
-    for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES]:
-        a, k, full = hard(dtype, m, n), min(m, n), m % 2 == 0
+    for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES, *beyond_shared_memory(device, dtype)]:
+        a, k, full = enough(hard(dtype, m, n)), min(m, n), m % 2 == 0
 
         def errors(u, s, vh, a=a, k=k):
             return (
@@ -52,6 +86,7 @@ def test_svd_is_as_accurate_as_lapack(device, dtype):
             )
 
         found = tw.svd(a, full, device=device)
+        assert_batched(device, k)
         assert (np.diff(found.S) <= 0).all()
         assert not np.signbit(found.S).any()
         assert_like_lapack(errors, found, each(scipy.linalg.svd, a, full_matrices=full), a)
@@ -62,8 +97,8 @@ def test_svd_is_as_accurate_as_lapack(device, dtype):
 
 
 def test_qr_is_as_accurate_as_lapack(device, dtype):
-    for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES]:
-        a, full = hard(dtype, m, n), m % 2 == 0
+    for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES, *beyond_shared_memory(device, dtype)]:
+        a, full = enough(hard(dtype, m, n)), m % 2 == 0
         found = tw.qr(a, "complete" if full else "reduced", device=device)
         assert_batched(device, min(m, n))
         assert not np.tril(found.R, -1).any()
@@ -86,8 +121,10 @@ def test_signs_and_order_are_those_of_one_matrix(device, dtype):
 
 def test_what_rests_on_the_rank_agrees_with_numpy(device, dtype):
     near = {"rtol": 0, "atol": 2000 * np.finfo(dtype).eps}
-    for m, n in [(3, 3), (8, 8), *SHAPES[:-2]]:
-        a, b = random(dtype, 9, m, n) / 4 + np.eye(m, n, dtype=dtype) * 3, random(dtype, 9, m, 2)
+    for m, n in [(3, 3), (8, 8), *SHAPES[:-2], *beyond_shared_memory(device, dtype)[1:]]:
+        count, spread = (9, 4) if m < 64 else (33, 32)
+        a = random(dtype, count, m, n) / spread + np.eye(m, n, dtype=dtype) * 3
+        b = random(dtype, count, m, 2) / (spread // 4)
         a[4, 0] = a[5, :, 0] = a[6] = 0
         x, squares, rank, s = tw.lstsq(a, b, 1e-3, device=device)
         inverse = np.linalg.pinv(wide(a), 1e-3)
@@ -95,7 +132,7 @@ def test_what_rests_on_the_rank_agrees_with_numpy(device, dtype):
         np.testing.assert_allclose(squares, (abs(b - a @ inverse @ b) ** 2).sum(1), **near)
         np.testing.assert_allclose(s, np.linalg.svdvals(a), **near)
         assert np.array_equal(rank, np.linalg.matrix_rank(a, 1e-3))
-        np.testing.assert_allclose(tw.pinv(a, np.full(9, 1e-3), device=device), inverse, **near)
+        np.testing.assert_allclose(tw.pinv(a, np.full(count, 1e-3), device=device), inverse, **near)
         np.testing.assert_allclose(tw.cond(a[:4], device=device), np.linalg.cond(a[:4]), **near)
 
 
@@ -170,7 +207,7 @@ def test_a_faulty_member_is_reported_as_it_is_alone_and_spoils_no_other(device, 
             return type(error), str(error).replace("system 5: ", "")
         return [np.asarray(part) for part in ([found] if hasattr(found, "dtype") else found)]
 
-    sound = random("float64", 9, n, n)
+    sound = random("float64", 9 if device == "cpu" else 520, n, n)
     sound = sound @ sound.mT + np.eye(n)
     for fault in (np.nan, np.inf, -1e6):
         a = sound.copy()
@@ -182,6 +219,53 @@ def test_a_faulty_member_is_reported_as_it_is_alone_and_spoils_no_other(device, 
         for one, part, clean in zip(alone, together, outcome(sound), strict=True):
             assert np.isfinite(one).all() == np.isfinite(part[5]).all()
             assert np.array_equal(np.delete(part, 5, 0), np.delete(clean, 5, 0))
+
+
+@pytest.mark.parametrize("n", [9, 17, 33, 64, 100, 200, 256])
+def test_many_columns_are_solved_with_any_factors(device, dtype, n):
+    a, b = random(dtype, 3, n, n), random(dtype, 3, n, 33 + n // 3)
+    b = b.mT.copy().mT if n % 2 else b
+    b[1, :, 4] = 0
+    pair = tuple(tw.lu_factor(a, device=device))
+    positive = a + adjoint(a) + 6 * n * np.eye(n, dtype=dtype)
+    lower = n % 3 == 0
+    half = np.tri(n, dtype=bool) if lower else np.tri(n, dtype=bool).T
+    given = np.where(half, positive, np.nan)
+    kept = tw.factor(given, assume_a="pos", lower=lower, device=device)
+    for trans, op in {"N": np.asarray, "T": np.matrix_transpose, "C": adjoint}.items():
+        assert_solves(op(a), tw.lu_solve(pair, b, trans, device=device), b)
+        assert_solves(op(positive), kept.solve(b, trans), b)
+        x = tw.solve_triangular(given, b, trans, lower, device=device)
+        assert_solves(op(positive * half), x, b)
+    assert_solves(a, tw.inv(a, device=device), np.eye(n))
+
+
+def test_a_fault_among_many_columns_is_reported_as_it_is_alone(device):
+    a, b = random("float64", 4, 40, 40), random("float64", 4, 40, 70)
+    sound = [*tw.lu_factor(a, device=device), b]
+    faults = [(0, (7, 7), 0), (0, (30, 2), np.nan), (1, 5, 40), (2, (39, 69), np.inf)]
+    for which, place, value in faults:
+        lu, pivots, sides = given = [each.copy() for each in sound]
+        given[which][2][place] = value
+        with pytest.raises(ValueError, match="lu_solve") as alone:
+            tw.lu_solve((lu[2], pivots[2]), sides[2], device=device)
+        with pytest.raises(type(alone.value), match="lu_solve") as together:
+            tw.lu_solve((lu, pivots), sides, device=device)
+        assert str(together.value).replace("system 2: ", "") == str(alone.value)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 12, 40])
+def test_a_plain_pair_draws_the_warnings_of_kept_factors(device, n):
+    a = random("float64", 70, n, n)
+    a[5, 0] *= 1e-19
+    for given in (a[5], a if device == "cpu" else tw.to_device(a)):
+        with pytest.warns(tw.AccuracyWarning, match="ill-conditioned") as kept:
+            tw.factor(given, device=device)
+        with pytest.warns(tw.AccuracyWarning) as plain:
+            lu, pivots = map(np.asarray, tw.lu_factor(given, device=device))
+        assert str(plain[0].message) == "lu_" + str(kept[0].message)
+    for ours, theirs in zip((lu, pivots), each(scipy.linalg.lu_factor, a), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-10)
 
 
 def test_ties_and_zeros_among_the_pivots_are_as_in_lapack(device, dtype):
