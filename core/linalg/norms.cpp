@@ -90,8 +90,7 @@ void add_up(const Lines<T>& lines, double* sums, Term term) {
 
 template <class T>
 void write_norms(const Lines<T>& lines, double p, Matrix norms) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing it would take the longest
-  std::array<double, Lines<T>::most> sums;
+  std::array<double, Lines<T>::most> sums;  // clearing it would take longer than a few short lines
   if (p == 1) add_up(lines, sums.data(), [](T value) { return modulus(value); });
   if (p == 2) add_up(lines, sums.data(), [](T value) { return square_of(value); });
   for (int64_t j = 0; j < lines.count; ++j) {
@@ -232,16 +231,31 @@ void fill_with(Job& job, double value, const Array& result) {
   job.finish();
 }
 
+// So few bytes reach the host sooner than one formula is read and launched.
+bool is_worth_fetching(const Job& job, const Array& x) {
+  return !job.on_cpu() && x.bytes() <= (32 << 10);
+}
+
+void finish_on_host(Job& job, const Array& x, double p, const Array& result) {
+  const Array near = working_copy(job, x, on_host);
+  const Array norms = room_like(job, result, on_host);
+  Job host(job.task(), on_host);
+  vector_norms(host, near, p, norms);
+  transfer(job, norms, result);
+}
+
 }  // namespace
 
 void vector_norms(Job& job, const Array& x, double p, const Array& result) {
   if (x.count() == 0) return fill_with(job, p < 0 ? HUGE_VAL : 0, result);
+  if (is_worth_fetching(job, x)) return finish_on_host(job, x, p, result);
   const int kept = result.rank;
   const Array last = is_within_reach(job, result) && !may_overlap(result, x)
                          ? result
                          : room_like(job, result, job.gpu());
   for (Array rest = merged(within_reach(job, x), kept);; p = p == 0 ? 1 : p) {
     job.progress().report(0);
+    if (is_worth_fetching(job, rest)) return finish_on_host(job, rest, p, result);
     const auto lengths = std::span(rest.shape).subspan(kept, rest.rank - kept);
     const auto longest = std::ranges::max_element(lengths);
     const int axis = kept + static_cast<int>(longest - lengths.begin());

@@ -5,7 +5,7 @@ target_compile_options(core_support PRIVATE -O1 -fcx-limited-range)
 
 add_executable(core_tests compressed.cpp decompositions.cpp deflation.cpp disk_cache.cpp
   emulation.cpp factors.cpp faults.cpp formula_matrix.cpp formulas.cpp limits.cpp
-  listed_products.cpp matmul.cpp members.cpp operators.cpp options.cpp own_kernels.cpp
+  listed_products.cpp matmul.cpp members.cpp norms.cpp operators.cpp options.cpp own_kernels.cpp
   queue_data.cpp queue_panels.cpp slow_doubles.cpp
   queue_products.cpp queue_triangles.cpp runtime.cpp seams.cpp slabs.cpp solves.cpp stacks.cpp
   symmetric.cpp)

@@ -135,6 +135,31 @@ bool near(const Doubles& found, const Doubles& wanted) {
   return near<double>(column(found), column(wanted));
 }
 
+TEST_ON_EACH_DEVICE("norms, ranks, powers, chains and subsets reach the library", "") {
+  const On on(device);
+  Dense<double> a(2, 2);
+  a << 2, 1, 0, 4;
+  CHECK(near({tw::matrix_norm(a), tw::matrix_norm(a, tw::Norm::infinity), tw::vector_norm(a, 1)},
+             {std::sqrt(21), 4, 7}));
+  CHECK(tw::matrix_rank(a) == 2);
+  CHECK(tw::matrix_rank(a, {.absolute = 3}) == 1);
+  CHECK(tw::matrix_rank(a, {.relative = 3}) == 0);
+  Doubles x(2);
+  tw::vector_norm(a, HUGE_VAL, x);
+  CHECK(near(x, {2, 4}));
+  tw::multi_dot({tw::matrix_power(a, -2), a, kB}, x);
+  CHECK(near(x, kX));
+  CHECK(near(tw::solve(a, kB, {.assume_a = tw::Assume::diagonal}), {2, 2}));
+  CHECK(near(tw::cholesky_solve(a, Doubles{8, 36}, {.triangle = tw::Triangle::upper}), kX));
+
+  Doubles value(1);
+  tw::eigh_subset(a, a, {.first = 1, .type = 2}, value);
+  CHECK(near(value, {16}));
+  int count = 0;
+  tw::eigh_subset(a, std::nullopt, {.low = 3}, x, std::nullopt, tw::View::of_scalar(count));
+  CHECK((count == 1 && x[0] == 4));
+}
+
 TEST_ON_EACH_DEVICE("each option of the operations reaches the library", "") {
   const On on(device);
   const double half[2][2] = {{4, NAN}, {2, 2}};

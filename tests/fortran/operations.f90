@@ -15,6 +15,7 @@ contains
     call complex64("complex64")
     call complex128("complex128")
     call options()
+    call norms_and_chains()
     call stacks()
     if (device /= "cpu") call device_arrays()
   end subroutine tests
@@ -76,6 +77,40 @@ contains
     implicit complex(wp) (a-z)
     include "operations.inc"
   end subroutine complex128
+
+  subroutine norms_and_chains()
+    real(dp), target :: a(2, 2), power(2, 2), x(2), b(2)
+    real(dp) :: stack(2, 2, 2), powers(2, 2, 2), w(1, 2), y(3)
+    integer :: ranks(2), count
+    a = m
+    stack = reshape([a, 2 * a], shape(stack))
+    call tow_matrix_norm(a, y(1))
+    call tow_matrix_norm(stack, y(2:), norm="inf")
+    call equal([y(1)**2, y(2:)], [21, 4, 8], "a matrix has a norm, and so has each of a stack")
+    call tow_vector_norm(a, x, p=1)
+    call equal(x, [2, 5], "each column has a norm")
+    call tow_matrix_rank(stack, ranks, absolute=3)
+    call tow_matrix_rank(a, count, relative=3.0)
+    call check(all([ranks, count] == [1, 2, 0]), "a rank takes either limit")
+
+    call tow_matrix_power(stack, 2, powers)
+    call equal([powers(:, :, 2)], [16, 0, 24, 64], "each of a stack has a power")
+    call tow_matrix_power(a, -2, power)
+    b = [4, 8]
+    call tow_multi_dot([tow_arg(power), tow_arg(a), tow_arg(b)], tow_arg(x))
+    call equal(x, [1, 2], "a chain may end in a vector")
+    call tow_solve(a, b, x, assume_a="diagonal")
+    call equal(x, [2, 2], "assume_a reads the diagonal alone")
+    call tow_cholesky_solve(a, [8.0_dp, 36.0_dp], x, triangle="upper")
+    call equal(x, [1, 2], "a Cholesky factor may be the upper triangle")
+
+    call tow_eigh_subset(stack, w, b=stack, first=2, problem=2)
+    call equal([w], [16, 64], "eigenvalues count from 1")
+    call tow_eigh_subset(a, x, count=count, low=3)
+    call equal([x(1), real(count, dp)], [4, 1], "a subset may have a limit")
+    call tow_vector_norm(a, x, stat, errmsg, p=(1, 1))
+    call expect(tow_error_argument, "a complex p is refused", "p must be real")
+  end subroutine norms_and_chains
 
   subroutine options()
     real(dp), parameter :: half(2, 2) = reshape([4, 2, 77, 2], [2, 2])

@@ -91,6 +91,18 @@ square = matmul(conjg(transpose(exact)), exact)
 call tow_cholesky(g, f)
 right = f
 call agree([matmul(right, conjg(transpose(right)))], [square], eps, name // " gives cholesky")
+call tow_cholesky_solve(f, b(:4, :), x)
+call agree([matmul(square, x)], [cmplx(b(:4, :), kind=dp)], eps, name // " solves with that factor")
+call tow_matrix_power(g, 3, f)
+right = f
+call agree([right], [matmul(square, matmul(square, square))], eps, name // " gives a power")
+call tow_matrix_norm(tall, w(1), norm="2")
+call tow_vector_norm(tall(:, 1), w(2))
+call tow_eigh_subset(g, w(3:), first=3)
+call tow_matrix_rank(tall, rank)
+call agree(cmplx([w, real(rank, wp)], kind=dp), &
+  cmplx([s(1), real(norm2(abs(exact(:, 1))), wp), s(2)**2, s(1)**2, 4.0_wp], kind=dp), eps, &
+  name // " gives norms, a subset and a rank")
 call tow_eigh(g, w, f)
 call agree([matmul(square, f)], [matmul(f, diagonal(cmplx(w, kind=dp)))], eps, name // " has eigh")
 call tow_eigvalsh(g, w)

@@ -165,8 +165,21 @@ def test_single_precision_gives_no_rounding_for_a_small_singular_value(device):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("order", VECTOR_ORDERS)
+def test_a_gpus_formulas_give_the_cpus_norms(order, dtype):
+    x = random((3, 3000, 19), dtype)
+    limits = np.finfo(dtype)
+    x[0] *= limits.max / 2**20
+    x[1] *= limits.tiny * 2**20
+    x[2, :4, 18] = [np.nan, np.inf, 0, limits.max / 2]
+    x[2, 4] = 0
+    ours, theirs = (tw.norm(x, order, 2, device=device) for device in ("cuda", "cpu"))
+    assert_close(ours, theirs, dtype, 50)
+
+
+@pytest.mark.gpu
 def test_device_arrays_give_device_arrays(dtype):
-    a = random((3, 40, 50), dtype)
+    a = random((3, 70, 90), dtype)
     there = tw.to_device(a)
     for call in (
         lambda m, x: m.norm(x),

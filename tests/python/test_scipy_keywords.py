@@ -252,7 +252,7 @@ def test_device_arrays_give_device_arrays(dtype):
         lambda m, x: m.cho_solve(m.cho_factor(x, True), b, check_finite=False),
         lambda m, x: m.solve(x, b, assume_a="tridiagonal"),
         lambda m, x: m.solve(x, b, assume_a="lower triangular"),
-        lambda m, x: m.inv(x, assume_a="diagonal"),
+        lambda m, x: m.inv(x, assume_a="diagonal")[5:6, 5],  # SciPy leaves the other entries in
         lambda m, x: m.det(x[:5, :5], check_finite=True),
         lambda m, x: m.eigvalsh(x, subset_by_value=[-1, 9]),
         lambda m, x: abs(m.eigh(x, subset_by_index=[79, 79])[1]),
