@@ -13,7 +13,8 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -125,7 +126,7 @@ def run_in_ranges(names: list[str], dtype: str, n: int) -> None:
 
 
 def output_of(
-    function: Callable[..., Any], *arguments: Any, tool: tuple[str, ...] = (), **environment: str
+    function: Callable[..., Any], *arguments: Any, tool: Sequence[str] = (), hidden: bool = False
 ) -> str:
     """Run a function of this file in a process of its own."""
     command = [
@@ -135,7 +136,7 @@ def output_of(
         "--call",
         json.dumps([function.__name__, *arguments]),
     ]
-    return subprocess.check_output(command, env=os.environ | environment, text=True)
+    return subprocess.check_output(command, env=os.environ | (HIDDEN if hidden else {}), text=True)
 
 
 def libraries(names: list[str], types: list[str], n: int) -> Iterator[str]:
@@ -143,7 +144,7 @@ def libraries(names: list[str], types: list[str], n: int) -> Iterator[str]:
     yield row(f"n = {n}", "Operation", "Driver alone, ms", "With the libraries, ms", "Speed")
     yield row(*["---"] * 5)
     for dtype in types:
-        alone = json.loads(output_of(time_operations, names, dtype, n, **HIDDEN))
+        alone = json.loads(output_of(time_operations, names, dtype, n, hidden=True))
         usual = json.loads(output_of(time_operations, names, dtype, n))
         for name in names:
             yield row(dtype, name, alone[name], usual[name], f"{usual[name] / alone[name]:.2f}x")
@@ -158,7 +159,7 @@ def first(types: list[str], n: int, rounds: int) -> Iterator[str]:
     for _ in range(rounds):
         bare.append(float(output_of(time_bare_start)))
         for (dtype, hidden), seconds in solves.items():
-            seconds.append(float(output_of(time_first_solve, dtype, n, **HIDDEN if hidden else {})))
+            seconds.append(float(output_of(time_first_solve, dtype, n, hidden=hidden)))
     least = statistics.median(bare)
     yield row(f"n = {n}", "Libraries", "First solve, ms", "Bare start, ms", "Ratio")
     yield row(*["---"] * 5)
@@ -170,7 +171,7 @@ def first(types: list[str], n: int, rounds: int) -> Iterator[str]:
 def doubles(names: list[str], types: list[str], n: int) -> Iterator[str]:
     """Yield a table of double-precision operations over the textbook's count of multiplications."""
     names = [name for name in names if name in MULTIPLICATIONS]
-    tool = ("ncu", "--replay-mode=app-range", "--clock-control=none", "--csv", "--page=raw")
+    tool = ["ncu", "--replay-mode=app-range", "--clock-control=none", "--csv", "--page=raw"]
     tool += ("--print-units=base", f"--metrics={','.join(COUNTERS)}")
     yield row(f"n = {n}", *names)
     yield row(*["---"] * (len(names) + 1))
@@ -188,6 +189,8 @@ def doubles(names: list[str], types: list[str], n: int) -> Iterator[str]:
 def main() -> None:
     """Print the chosen table."""
     if sys.argv[1:2] == ["--call"]:
+        # A large random matrix is ill-conditioned for single precision. Its residual is the check.
+        warnings.simplefilter("ignore", tw.AccuracyWarning)
         name, *arguments = json.loads(sys.argv[2])
         calls = (time_operations, time_first_solve, time_bare_start, run_in_ranges)
         functions: dict[str, Callable[..., Any]] = {each.__name__: each for each in calls}

@@ -6,6 +6,7 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 os.environ["JAX_ENABLE_X64"] = "1"
 
 import importlib.util
+import re
 import subprocess
 import sys
 import warnings
@@ -66,7 +67,7 @@ def python():
     """Runs Python in a process of its own, which must end with status 0."""
 
     def run(*arguments, **environment):
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TOWLINE_")}
+        inherited = {k: v for k, v in os.environ.items() if not re.match("TOWLINE_(?!TEST_)", k)}
         package = str(Path(tw.__file__).parents[1])
         inherited["PYTHONPATH"] = os.pathsep.join(filter(None, [package, os.getenv("PYTHONPATH")]))
         child = subprocess.run(

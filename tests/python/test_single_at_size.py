@@ -1,5 +1,7 @@
 """Single precision on the GPU, at orders where auto refines it."""
 
+import os
+
 import pytest
 
 import accuracy
@@ -8,8 +10,10 @@ from problems import backward_errors, system
 
 pytestmark = pytest.mark.gpu
 N, DTYPE = 5303, "complex64"
+HAS_SLOW_DOUBLES = os.getenv("TOWLINE_TEST_POSE") in ("7.5", "8.6", "12.0")
 
 
+@pytest.mark.skipif(HAS_SLOW_DOUBLES, reason="a desktop card does not refine single precision")
 def test_it_is_refined_unless_full_precision_is_asked_for():
     a, b = system(N, None, DTYPE)
     solutions = []
