@@ -1,6 +1,6 @@
 add_library(towline_lapack SHARED
-  attempt.cpp copy.cpp drivers.cpp early_start.cpp entries.cpp
-  program.cpp routing.cpp settings.cpp)
+  accel.cpp attempt.cpp copy.cpp drivers.cpp early_start.cpp entries.cpp ledger.cpp
+  program.cpp rebinding.cpp routing.cpp settings.cpp)
 add_library(Towline::lapack ALIAS towline_lapack)
 find_package(Threads REQUIRED)
 target_link_libraries(towline_lapack PRIVATE towline Threads::Threads ${CMAKE_DL_LIBS})

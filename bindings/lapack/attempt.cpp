@@ -8,6 +8,17 @@ void require(tow_status status) {
   if (status < 0) throw std::runtime_error(tow_last_error());
 }
 
+tow_buffer room_for(const Matrix& matrix) {
+  if (!host_has_room(matrix.rows * matrix.columns * size_of(matrix.type))) {
+    throw std::runtime_error("the host has no room for a copy of the array that is overwritten");
+  }
+  const std::array shape{matrix.rows, matrix.columns};
+  tow_buffer buffer = nullptr;
+  require(tow_allocate(nullptr, matrix.type, 2, shape.data(), TOW_COLUMN_MAJOR, TOW_MEMORY_HOST,
+                       &buffer, nullptr));
+  return buffer;
+}
+
 Attempt::Attempt(const char* device, int threads, bool undoable)
     : device_(device), threads_(threads), undoable_(undoable) {}
 
@@ -27,13 +38,7 @@ Copy& Attempt::copy_of(const Matrix& matrix) {
   for (Copy& copy : copies_) {
     if (copy.original().data == matrix.data) return copy;
   }
-  if (!host_has_room(matrix.rows * matrix.columns * size_of(matrix.type))) {
-    throw std::runtime_error("the host has no room for a copy of the array that is overwritten");
-  }
-  const std::array shape{matrix.rows, matrix.columns};
-  tow_buffer buffer = nullptr;
-  require(tow_allocate(nullptr, matrix.type, 2, shape.data(), TOW_COLUMN_MAJOR, TOW_MEMORY_HOST,
-                       &buffer, nullptr));
+  tow_buffer buffer = room_for(matrix);
   try {
     return copies_.emplace_back(matrix, buffer, threads_);
   } catch (...) {

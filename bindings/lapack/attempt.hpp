@@ -11,6 +11,9 @@ namespace towline::lapack {
 // Throws Towline's message if the status is an error.
 void require(tow_status status);
 
+// Host memory for a Copy of the matrix. Throws if there is none.
+tow_buffer room_for(const Matrix& matrix);
+
 class Attempt {
  public:
   // A null device is the context's. Without `undoable`, nothing is copied.
@@ -20,6 +23,8 @@ class Attempt {
   tow_options options(tow_triangle triangle = TOW_TRIANGLE_DEFAULT, uint32_t flags = 0);
   // That of the latest call. Its device is empty before the first.
   const tow_report& report() const { return report_; }
+
+  int threads() const { return threads_; }
 
   // Starts to save a matrix, which may be read meanwhile.
   void prepare_to_write(const Matrix& matrix);

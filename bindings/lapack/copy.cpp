@@ -13,8 +13,7 @@ constexpr int64_t piece_bytes = 4 << 20;
 
 void copy_columns(const Matrix& from, const Matrix& to, int64_t begin, int64_t end) {
   for (int64_t j = begin; j < end; ++j) {
-    const int64_t top = from.triangle == TOW_TRIANGLE_LOWER ? j : 0;
-    const int64_t bottom = from.triangle == TOW_TRIANGLE_UPPER ? j + 1 : from.rows;
+    const auto [top, bottom] = from.rows_in_column(j);
     std::memcpy(to.at(top, j), from.at(top, j), (bottom - top) * size_of(from.type));
   }
 }

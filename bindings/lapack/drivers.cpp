@@ -4,6 +4,8 @@
 #include <cmath>
 #include <memory>
 
+#include "rebinding.hpp"
+
 namespace towline::lapack {
 namespace {
 
@@ -20,8 +22,8 @@ tow_array on_host(tow_array array) {
   return array;
 }
 
-tow_array pivots_of(const Matrix& a, const int* pivots) {
-  return on_host(tow_vector(pivots, TOW_INT32, std::min(a.rows, a.columns)));
+tow_array pivots_of(const Matrix& a, Integers pivots) {
+  return on_host(pivots.view(std::min(a.rows, a.columns)));
 }
 
 bool is_cholesky(const Matrix& a) { return a.triangle != TOW_TRIANGLE_DEFAULT; }
@@ -40,17 +42,41 @@ void scale(const void* factor, const Matrix& a) {
   dispatch(a.type, [&]<class T>(T) {
     const T by = *static_cast<const T*>(factor);
     for (int64_t j = 0; j < a.columns; ++j) {
-      T* const column = &a.element<T>(0, j);
-      if (by == T(0)) {
-        std::fill_n(column, a.rows, T(0));
-      } else {
-        for (int64_t i = 0; i < a.rows; ++i) column[i] *= by;
+      const auto [top, bottom] = a.rows_in_column(j);
+      for (int64_t i = top; i < bottom; ++i) {
+        a.element<T>(i, j) = by == T(0) ? T(0) : a.element<T>(i, j) * by;
       }
     }
   });
 }
 
-void interchange_rows(const Matrix& b, const int* pivots, bool backwards) {
+// A NaN or an infinity in a factor spoils a whole row or column of the product.
+bool came_from_finite_factors(const Matrix& c) {
+  return dispatch(c.type, [&]<class T>(T) {
+    const auto is_finite = [](T x) {
+      return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+    };
+    bool finite = true;
+    for (int64_t i = 0; i < c.rows; ++i) finite &= is_finite(c.element<T>(i, 0));
+    for (int64_t j = 0; j < c.columns; ++j) finite &= is_finite(c.element<T>(0, j));
+    return finite;
+  });
+}
+
+void multiply(Attempt& attempt, const void* alpha, const Operand& a, const Operand& b,
+              const void* beta, const Matrix& c) {
+  if (a.matrix.empty() || equals(c.type, alpha, 0)) return scale(beta, c);
+  const tow_options options = attempt.options();
+  require(tow_matmul(nullptr, a.transpose, b.transpose, pass(on_host(tow_scalar(alpha, c.type))),
+                     pass(a.matrix.view()), pass(b.matrix.view()),
+                     pass(on_host(tow_scalar(beta, c.type))), pass(c.view()), &options));
+  // NumPy's warnings come from the floating-point flags that its own library raises.
+  if (has_rebound() && equals(c.type, beta, 0) && !came_from_finite_factors(c)) {
+    throw std::runtime_error("it holds a NaN or an infinity");
+  }
+}
+
+void interchange_rows(const Matrix& b, Integers pivots, bool backwards) {
   for (int64_t j = 0; j < b.columns; ++j) {
     for (int64_t step = 0; step < b.rows; ++step) {
       const int64_t i = backwards ? b.rows - 1 - step : step;
@@ -77,7 +103,7 @@ Factorization factor(Attempt& attempt, const Matrix& a) {
   return owned(status, handle);
 }
 
-Factorization take_in(Attempt& attempt, const Matrix& factors, const int* pivots) {
+Factorization take_in(Attempt& attempt, const Matrix& factors, Integers pivots) {
   const tow_options options = attempt.options(factors.triangle);
   const tow_array interchanges = pivots_of(factors, pivots);
   tow_factorization handle = nullptr;
@@ -104,7 +130,7 @@ void divide(Attempt& attempt, const tow_array& a, tow_triangle triangle, tow_tra
 
 // getrs and potrs do not look at the diagonal, and a zero there gives infinities.
 void solve_by_triangles(Attempt& attempt, tow_transpose transpose, const Matrix& factors,
-                        const int* pivots, const Matrix& b) {
+                        Integers pivots, const Matrix& b) {
   attempt.before_writing(b);
   const auto apply = [&](tow_triangle triangle, tow_transpose how) {
     const bool unit_diagonal = !is_cholesky(factors) && triangle == TOW_TRIANGLE_LOWER;
@@ -159,7 +185,7 @@ int first_nan_pivot(const Matrix& factor) {
 
 }  // namespace
 
-int getrf(Attempt& attempt, const Matrix& a, int* pivots) {
+int getrf(Attempt& attempt, const Matrix& a, Integers pivots) {
   if (a.empty()) return 0;
   const tow_options options = attempt.options();
   require(tow_lu_factor(nullptr, pass(attempt.before_writing(a).view()), pass(a.view()),
@@ -186,7 +212,7 @@ int potrf(Attempt& attempt, const Matrix& a) {
   return static_cast<int>(order + 1);
 }
 
-int solve(Attempt& attempt, const Matrix& a, int* pivots, const Matrix& b) {
+int solve(Attempt& attempt, const Matrix& a, Integers pivots, const Matrix& b) {
   if (a.empty()) return 0;
   attempt.prepare_to_write(a);
   const Factorization factorization = factor(attempt, a);
@@ -206,7 +232,7 @@ int solve(Attempt& attempt, const Matrix& a, int* pivots, const Matrix& b) {
 }
 
 int solve_factored(Attempt& attempt, tow_transpose transpose, const Matrix& factors,
-                   const int* pivots, const Matrix& b) {
+                   Integers pivots, const Matrix& b) {
   if (b.empty()) return 0;
   attempt.prepare_to_write(b);
   if (const Factorization factorization = take_in(attempt, factors, pivots)) {
@@ -217,7 +243,7 @@ int solve_factored(Attempt& attempt, tow_transpose transpose, const Matrix& fact
   return 0;
 }
 
-int getri(Attempt& attempt, const Matrix& factors, const int* pivots) {
+int getri(Attempt& attempt, const Matrix& factors, Integers pivots) {
   for (int i = 0; i < factors.rows; ++i) {
     if (equals(factors.type, factors.at(i, i), 0)) return i + 1;
   }
@@ -233,12 +259,19 @@ int getri(Attempt& attempt, const Matrix& factors, const int* pivots) {
 void gemm(Attempt& attempt, const void* alpha, const Operand& a, const Operand& b, const void* beta,
           const Matrix& c) {
   if (c.empty()) return;
-  if (a.matrix.empty() || equals(c.type, alpha, 0)) return scale(beta, c);
   if (!equals(c.type, beta, 0)) attempt.before_writing(c);
-  const tow_options options = attempt.options();
-  require(tow_matmul(nullptr, a.transpose, b.transpose, pass(on_host(tow_scalar(alpha, c.type))),
-                     pass(a.matrix.view()), pass(b.matrix.view()),
-                     pass(on_host(tow_scalar(beta, c.type))), pass(c.view()), &options));
+  multiply(attempt, alpha, a, b, beta, c);
+}
+
+void syrk(Attempt& attempt, const void* alpha, const Operand& a, const void* beta,
+          const Matrix& c) {
+  if (c.empty()) return;
+  // The whole product goes into a copy, whose other triangle is never looked at.
+  Copy copy(c, room_for(c), attempt.threads());
+  const Operand mirror{a.matrix,
+                       a.transpose == TOW_NO_TRANSPOSE ? TOW_TRANSPOSE : TOW_NO_TRANSPOSE};
+  multiply(attempt, alpha, a, mirror, beta, copy.finished());
+  copy.restore();
 }
 
 void trsm(Attempt& attempt, bool on_the_left, bool unit_diagonal, const void* alpha,

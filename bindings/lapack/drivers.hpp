@@ -6,12 +6,12 @@
 
 namespace towline::lapack {
 
-int getrf(Attempt& attempt, const Matrix& a, int* pivots);
-// The next two take Cholesky's way if the matrix is a triangle, and pivots are then null.
-int solve(Attempt& attempt, const Matrix& a, int* pivots, const Matrix& b);
+int getrf(Attempt& attempt, const Matrix& a, Integers pivots);
+// The next two take Cholesky's way if the matrix is a triangle, and there are then no pivots.
+int solve(Attempt& attempt, const Matrix& a, Integers pivots, const Matrix& b);
 int solve_factored(Attempt& attempt, tow_transpose transpose, const Matrix& factors,
-                   const int* pivots, const Matrix& b);
-int getri(Attempt& attempt, const Matrix& factors, const int* pivots);
+                   Integers pivots, const Matrix& b);
+int getri(Attempt& attempt, const Matrix& factors, Integers pivots);
 int potrf(Attempt& attempt, const Matrix& a);
 
 struct Operand {
@@ -21,6 +21,8 @@ struct Operand {
 
 void gemm(Attempt& attempt, const void* alpha, const Operand& a, const Operand& b, const void* beta,
           const Matrix& c);
+// c is a triangle, and receives that of alpha op(a) op(a)' + beta c.
+void syrk(Attempt& attempt, const void* alpha, const Operand& a, const void* beta, const Matrix& c);
 void trsm(Attempt& attempt, bool on_the_left, bool unit_diagonal, const void* alpha,
           const Operand& a, const Matrix& b);
 

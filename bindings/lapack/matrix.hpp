@@ -5,6 +5,7 @@
 
 #include <complex>
 #include <cstddef>
+#include <utility>
 
 namespace towline::lapack {
 
@@ -52,6 +53,11 @@ struct Matrix {
     return *reinterpret_cast<T*>(at(row, column));
   }
 
+  // The first that is the routine's, and the one after the last.
+  std::pair<int64_t, int64_t> rows_in_column(int64_t j) const {
+    return {triangle == TOW_TRIANGLE_LOWER ? j : 0, triangle == TOW_TRIANGLE_UPPER ? j + 1 : rows};
+  }
+
   Matrix corner(int64_t order) const { return {type, data, order, order, leading, triangle}; }
 
   tow_array view() const {
@@ -71,6 +77,35 @@ struct Matrix {
     std::swap(array.strides[0], array.strides[1]);
     return array;
   }
+};
+
+// The program's integers, of either width.
+class Integers {
+ public:
+  Integers() = default;
+  Integers(const int32_t* data) : data_(data) {}
+  Integers(const int64_t* data) : data_(data), type_(TOW_INT64) {}
+
+  int64_t operator[](int64_t i) const {
+    return type_ == TOW_INT64 ? static_cast<const int64_t*>(data_)[i]
+                              : static_cast<const int32_t*>(data_)[i];
+  }
+
+  // Writes the first, if there is one.
+  void set(int value) const {
+    if (data_ == nullptr) return;
+    if (type_ == TOW_INT64) {
+      *static_cast<int64_t*>(const_cast<void*>(data_)) = value;
+    } else {
+      *static_cast<int32_t*>(const_cast<void*>(data_)) = value;
+    }
+  }
+
+  tow_array view(int64_t length) const { return tow_vector(data_, type_, length); }
+
+ private:
+  const void* data_ = nullptr;
+  tow_dtype type_ = TOW_INT32;
 };
 
 }  // namespace towline::lapack

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -42,40 +43,75 @@ std::vector<std::string> loaded_libraries() {
   return paths;
 }
 
-// A second copy of this library would pass the call straight back.
-bool is_a_drop_in(const std::string& path) {
-  return path == library_of(reinterpret_cast<void*>(&loads_so_far)) ||
-         path.substr(path.rfind('/') + 1).starts_with("libtowline_lapack.");
+bool is_named(std::string_view path, std::string_view stem) {
+  return path.substr(path.rfind('/') + 1).starts_with(stem);
 }
+
+constexpr std::string_view private_blas = "libtowline_blas.";
 
 // The handle is never closed, so that the program's dlclose cannot take the function away.
-bool adopt(const void* function) {
-  if (function == nullptr) return false;
-  const std::string path = library_of(function);
-  return !is_a_drop_in(path) && dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+bool adopt(const void* function, std::string_view name, bool for_towline) {
+  Dl_info info{};
+  if (function == nullptr || dladdr(function, &info) == 0) return false;
+  // A drop-in would pass the call straight back, unless a library made this an alias of another
+  // name.
+  if (is_in_a_drop_in(function) && (info.dli_sname == nullptr || name == info.dli_sname))
+    return false;
+  return is_named(info.dli_fname, private_blas) == for_towline &&
+         dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
 }
 
-void* search(const char* name) {
-  if (void* const next = dlsym(RTLD_NEXT, name); adopt(next)) return next;
+struct Preference {
+  std::string name;
+  void* function;
+  const Preference* next;
+};
+// The list only grows, so that a search needs no lock.
+constinit std::atomic<const Preference*> preferences{nullptr};
+
+void* preferred(const char* name) {
+  for (const Preference* each = preferences; each != nullptr; each = each->next) {
+    if (each->name == name) return each->function;
+  }
+  return nullptr;
+}
+
+void* search(const char* name, bool for_towline) {
+  for (void* const next : {preferred(name), dlsym(RTLD_NEXT, name)}) {
+    if (adopt(next, name, for_towline)) return next;
+  }
   // RTLD_NEXT does not see what was opened with RTLD_LOCAL, as Python's modules are.
   for (const std::string& path : loaded_libraries()) {
     void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;
     void* const found = dlsym(library, name);
-    const bool adopted = adopt(found);
+    const bool adopted = adopt(found, name, for_towline);
     dlclose(library);
     if (adopted) return found;
   }
   return nullptr;
 }
 
+bool lies_in_towline(uintptr_t address) {
+  const auto visit = [](dl_phdr_info* info, size_t, void* data) -> int {
+    if (!is_named(info->dlpi_name, private_blas) && !is_named(info->dlpi_name, "libtowline.so")) {
+      return 0;
+    }
+    const uintptr_t offset = *static_cast<uintptr_t*>(data) - info->dlpi_addr;
+    return std::any_of(info->dlpi_phdr, info->dlpi_phdr + info->dlpi_phnum, [&](const auto& part) {
+      return part.p_type == PT_LOAD && offset - part.p_vaddr < part.p_memsz;
+    });
+  };
+  return dl_iterate_phdr(visit, &address) != 0;
+}
+
 }  // namespace
 
-void* Symbol::find(const char* name) {
+void* Symbol::find(const char* name, bool for_towline) {
   if (void* const address = known()) return address;
   const unsigned long long loads = loads_so_far();
   if (loads == searched_after_loads_) return nullptr;
-  void* const found = search(name);
+  void* const found = search(name, for_towline);
   dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's message, which is not the
               // program's
   if (found != nullptr) {
@@ -86,9 +122,32 @@ void* Symbol::find(const char* name) {
   return found;
 }
 
+void prefer(const std::string& name, void* function) {
+  preferences = new Preference{name, function, preferences};
+}
+
 std::string library_of(const void* address) {
   Dl_info info{};
   return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
+}
+
+bool is_in_a_drop_in(const void* address) {
+  const std::string path = library_of(address);
+  return path == library_of(reinterpret_cast<void*>(&loads_so_far)) ||
+         is_named(path, "libtowline_lapack.");
+}
+
+bool is_towlines_code(const void* address) {
+  // Each holds twice an address, plus the answer.
+  static constinit std::array<std::atomic<uintptr_t>, 251> seen{};
+  const auto place = reinterpret_cast<uintptr_t>(address);
+  std::atomic<uintptr_t>& slot = seen[place % seen.size()];
+  uintptr_t entry = slot.load(std::memory_order_relaxed);
+  if (entry / 2 != place) {
+    entry = 2 * place + static_cast<uintptr_t>(lies_in_towline(place));
+    slot.store(entry, std::memory_order_relaxed);
+  }
+  return entry % 2 != 0;
 }
 
 double operations_per_second(const void* routine, int cores) {
@@ -104,7 +163,8 @@ double operations_per_second(const void* routine, int cores) {
   const auto blas = std::filesystem::canonical(library_of(dlsym(library, "dgemm_")), unknown);
   if (blas.filename().string().starts_with("libblas.so.3.")) speed = reference;
   for (const char* const name :
-       {"openblas_get_num_threads", "scipy_openblas_get_num_threads", "MKL_Get_Max_Threads"}) {
+       {"openblas_get_num_threads", "openblas_get_num_threads64_", "scipy_openblas_get_num_threads",
+        "scipy_openblas_get_num_threads64_", "MKL_Get_Max_Threads"}) {
     if (const auto threads = reinterpret_cast<int (*)()>(dlsym(library, name))) {
       speed = tuned * std::max(threads(), 1);
     }

@@ -34,8 +34,6 @@ constexpr int least_logged_side = 256;
 
 // What a GPU adds to a process, with its end: 0.5 s for an H100, and up to 1 s with cuBLAS.
 constexpr double start_seconds = 1;
-// What the calls that a started GPU would have taken cost on the CPU, by the estimate.
-constinit std::atomic<double> seconds_forgone{0};
 
 // Asking a driver starts it, which is most of a GPU's start. Without one, asking is quick.
 bool may_have_gpu() {
@@ -60,6 +58,11 @@ std::string Routine::name() const {
   return name;
 }
 
+std::string Routine::symbol() const {
+  const std::string plain = name();
+  return names_.prefix + plain + (plain.starts_with("cblas_") ? "" : "_") + names_.suffix;
+}
+
 std::string Routine::heading(const Request& request) const {
   std::string text = "towline: " + name();
   for (size_t i = 0; i < request.dimensions.size() && family_.dimensions[i] != nullptr; ++i) {
@@ -68,43 +71,52 @@ std::string Routine::heading(const Request& request) const {
   return text;
 }
 
-void Routine::route(int side, const Request& request, const std::function<void(void*)>& pass_on) {
+void Routine::route(int64_t side, const Request& request,
+                    const std::function<void(void*)>& pass_on) {
+  void* own = own_.known();
+  if (own == nullptr) own = own_.find(symbol().c_str(), names_.called_by_towline);
+  if (own != nullptr && names_.called_by_towline) {
+    passed_on_below_.store(std::numeric_limits<int64_t>::max(), std::memory_order_release);
+    return pass_on(own);
+  }
+
   const std::optional<int> chosen = chosen_min_size();
   const Threshold from = chosen              ? Threshold{*chosen, 0}
                          : is_complex(type_) ? family_.complex
                                              : family_.real;
-  void* own = own_.known();
-  if (own == nullptr) own = own_.find((name() + (name().starts_with("cblas_") ? "" : "_")).c_str());
   const int least = is_logging() ? std::min(from.side, least_logged_side) : from.side;
-  if (own != nullptr) passed_on_below_.store(least, std::memory_order_release);
+  if (own != nullptr && !is_recording()) passed_on_below_.store(least, std::memory_order_release);
+  Entry entry(type_, request.dimensions, request.volume);
 
   // A library reports bad arguments in its own way, and may know letters that netlib's does not.
   if (request.bad_argument != 0 || request.is_query || Declined::active || side < least) {
-    return own != nullptr ? pass_on(own) : run_without_library(request);
+    return own != nullptr ? pass_on(own) : run_without_library(request, entry);
   }
 
   const bool is_large = side >= from.side && request.volume >= std::pow(from.order, 3);
-  const auto obstacle = is_large ? offer(request)
+  const auto obstacle = is_large ? offer(request, entry)
                         : chosen ? "a dimension is under TOWLINE_LAPACK_MIN_SIZE"
                                  : "it is too small to gain from a GPU";
   if (!obstacle) return;
+  if (is_large) entry.pass_on(*obstacle);
   if (is_logging()) {
     std::fprintf(stderr, "%s: passed on to %s (%s)\n", heading(request).c_str(),
                  own != nullptr ? library_of(own).c_str() : "Towline's CPU back end",
                  obstacle->c_str());
   }
-  if (own == nullptr) return run_without_library(request);
+  if (own == nullptr) return run_without_library(request, entry);
   const Declined declined;
   pass_on(own);
 }
 
-std::optional<std::string> Routine::offer(const Request& request) const {
-  if (program_has_wide_integers()) return "its integers have 64 bits";
+std::optional<std::string> Routine::offer(const Request& request, Entry& entry) const {
+  const bool has_usual_name = *names_.prefix == '\0' && *names_.suffix == '\0';
+  if (has_usual_name && program_has_wide_integers()) return "its integers have 64 bits";
   tow_context_info context = TOW_CONTEXT_INFO_INIT;
   if (tow_context_describe(nullptr, &context) < 0) return tow_last_error();
   if (std::string_view(context.device) != "auto") {
     return run(request, Attempt(nullptr, context.threads, true),
-               std::string("the device is set to ") + context.device);
+               std::string("the device is set to ") + context.device, entry);
   }
 
   const char* const no_gpu = "there is no usable GPU; see towline-info";
@@ -113,7 +125,7 @@ std::optional<std::string> Routine::offer(const Request& request) const {
     reason = "the call is large, and the GPU was started early";
   } else if (!chosen_min_size()) {
     const double seconds = seconds_on_cpu(request, context.threads);
-    const double forgone = seconds_forgone.fetch_add(seconds) + seconds;
+    const double forgone = forgo(seconds);
     if (forgone < start_seconds)
       return !is_logging() || may_have_gpu() ? too_early(forgone) : no_gpu;
     reason = "the large calls so far repay the GPU's start";
@@ -123,7 +135,8 @@ std::optional<std::string> Routine::offer(const Request& request) const {
   const bool has_gpu = tow_device_count() > 0;
   if (!has_gpu && !chosen_min_size()) return no_gpu;
   return run(request, Attempt(has_gpu ? "cuda" : "cpu", context.threads, true),
-             has_gpu ? "the drop-in asked for cuda: " + reason : reason + ", and there is no GPU");
+             has_gpu ? "the drop-in asked for cuda: " + reason : reason + ", and there is no GPU",
+             entry);
 }
 
 double Routine::seconds_on_cpu(const Request& request, int threads) const {
@@ -133,15 +146,15 @@ double Routine::seconds_on_cpu(const Request& request, int threads) const {
 }
 
 std::optional<std::string> Routine::run(const Request& request, Attempt attempt,
-                                        const std::string& reason) const {
+                                        const std::string& reason, Entry& entry) const {
   const auto start = std::chrono::steady_clock::now();
   try {
-    const int info = request.take(attempt);
-    if (request.info != nullptr) *request.info = info;
+    request.info.set(request.take(attempt));
   } catch (const std::exception& failure) {
     attempt.undo();
     return failure.what();
   }
+  entry.take(attempt.report().device);
   if (is_logging()) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const char* const device = attempt.report().device;
@@ -152,12 +165,13 @@ std::optional<std::string> Routine::run(const Request& request, Attempt attempt,
   return std::nullopt;
 }
 
-void Routine::run_without_library(const Request& request) const {
+void Routine::run_without_library(const Request& request, Entry& entry) const {
   if (request.bad_argument != 0) {
-    if (request.info != nullptr) *request.info = -request.bad_argument;
+    request.info.set(-request.bad_argument);
     return report_bad_argument(name().c_str(), request.bad_argument);
   }
-  const auto failure = run(request, Attempt("cpu", 1, false), "the program has no other library");
+  const auto failure =
+      run(request, Attempt("cpu", 1, false), "the program has no other library", entry);
   if (!failure) return;
   // LAPACK has no way to tell of this, and to return would give a wrong answer.
   std::fprintf(stderr, "%s: %s; the program has no other LAPACK or BLAS to pass the call on to\n",

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "attempt.hpp"
+#include "ledger.hpp"
 #include "program.hpp"
 
 namespace towline::lapack {
@@ -26,24 +27,32 @@ struct Family {
   Threshold complex;
 };
 
+// How a library spells its routines.
+struct Names {
+  const char* prefix;
+  const char* suffix;  // which marks 64-bit integers
+  bool called_by_towline = false;
+};
+
 // A call that may be worth taking.
 struct Request {
-  std::array<int, 3> dimensions;
+  std::array<int64_t, 3> dimensions;
   double volume;     // its work, such that square operands give the cube of their order
   int bad_argument;  // the position of the first, or 0
-  int* info;         // null in the BLAS
+  Integers info;     // none in the BLAS
   std::function<int(Attempt&)> take;
   bool is_query = false;
 };
 
 class Routine {
  public:
-  constexpr Routine(const Family& family, tow_dtype type) : family_(family), type_(type) {}
+  constexpr Routine(const Family& family, tow_dtype type, const Names& names)
+      : family_(family), type_(type), names_(names) {}
 
   // `side` is the call's smallest dimension. `arguments` are those of the program's own routine,
-  // and `describe` gives the Request.
+  // and `describe` gives the Request for a type.
   template <class Describe, class... Arguments>
-  void call(int side, Describe describe, Arguments... arguments) {
+  void call(int64_t side, Describe describe, Arguments... arguments) {
     if (side >= passed_on_below_.load(std::memory_order_acquire)) [[unlikely]] {
       return consider(side, describe, arguments...);
     }
@@ -53,27 +62,29 @@ class Routine {
  private:
   // Out of line, so that a small call sets up nothing for it.
   template <class Describe, class... Arguments>
-  [[gnu::noinline]] void consider(int side, Describe describe, Arguments... arguments) {
-    route(side, describe(),
+  [[gnu::noinline]] void consider(int64_t side, Describe describe, Arguments... arguments) {
+    route(side, describe(type_),
           [&](void* own) { reinterpret_cast<void (*)(Arguments...)>(own)(arguments...); });
   }
 
-  void route(int side, const Request& request, const std::function<void(void*)>& pass_on);
+  void route(int64_t side, const Request& request, const std::function<void(void*)>& pass_on);
   // These two give the reason, if the call was not run.
-  std::optional<std::string> offer(const Request& request) const;
-  std::optional<std::string> run(const Request& request, Attempt attempt,
-                                 const std::string& reason) const;
+  std::optional<std::string> offer(const Request& request, Entry& entry) const;
+  std::optional<std::string> run(const Request& request, Attempt attempt, const std::string& reason,
+                                 Entry& entry) const;
   double seconds_on_cpu(const Request& request, int threads) const;
-  void run_without_library(const Request& request) const;
+  void run_without_library(const Request& request, Entry& entry) const;
 
   std::string name() const;
+  std::string symbol() const;
   std::string heading(const Request& request) const;
 
   const Family& family_;
   tow_dtype type_;
+  const Names& names_;
   Symbol own_;
   // No call is below it until the program's routine has been found.
-  std::atomic<int> passed_on_below_{std::numeric_limits<int>::min()};
+  std::atomic<int64_t> passed_on_below_{std::numeric_limits<int64_t>::min()};
 };
 
 }  // namespace towline::lapack

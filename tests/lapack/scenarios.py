@@ -8,8 +8,11 @@ import resource
 import sys
 import threading
 
-import numpy as np
-from routines import DROP_IN, ROUTINES, call, example, padded, random
+# NumPy and SciPy make the problems and judge the answers, and so must keep their own libraries.
+sys.setdlopenflags(sys.getdlopenflags() | os.RTLD_DEEPBIND)
+
+import numpy as np  # noqa: E402
+from routines import DROP_IN, ROUTINES, call, example, padded, random  # noqa: E402
 
 PROGRAM = ctypes.CDLL(None)
 

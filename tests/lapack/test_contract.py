@@ -11,8 +11,10 @@ from routines import (
     DROP_IN,
     DTYPES,
     PADDING,
+    ROUTINES,
     call,
     cholesky_factor,
+    example,
     is_cholesky_of,
     is_lu_of,
     is_product,
@@ -271,3 +273,25 @@ def test_trsm_with_an_alpha_of_zero_reads_nothing(run, letter):
     x, ldb = padded(nans)
     run("trsm", "L", "U", "N", "N", 9, 9, scalar(letter, 0), *padded(nans), x, ldb, works=False)
     assert (x == 0).all()
+
+
+@pytest.mark.parametrize("routine", ROUTINES)
+@pytest.mark.parametrize("spelling", ["{}_64_", "scipy_{}_64_", "scipy_{}_"])
+def test_other_names_give_what_the_usual_one_does(run, device, letter, routine, spelling):
+    expected, given = example(letter + routine), example(letter + routine)
+    run(routine, *expected)
+    integer = np.int64 if "64" in spelling else np.int32
+
+    def converted(value):
+        if isinstance(value, str):
+            return np.frombuffer(value.encode(), np.uint8)
+        return np.array(value, integer) if np.asarray(value).dtype.kind == "i" else value
+
+    given, info = list(map(converted, given)), np.full(2, PADDING, integer)
+    has_info = routine not in ("gemm", "trsm")
+    function = getattr(ctypes.CDLL(DROP_IN), spelling.format(letter + routine))
+    with tw.Context(device=device, threads=4):
+        function(*(ctypes.c_void_p(each.ctypes.data) for each in given + [info] * has_info))
+    assert list(info) == [0 if has_info else PADDING, PADDING]
+    for ours, theirs in zip(given, expected, strict=True):
+        np.testing.assert_array_equal(ours, converted(theirs))

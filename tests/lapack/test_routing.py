@@ -41,8 +41,12 @@ def logged(done, outcome):
 
 def test_it_exports_the_routines_and_nothing_else():
     symbols = start("nm", "-D", "--defined-only", "-j", DROP_IN, preload=()).stdout.split()
-    wanted = [f"{letter}{routine}_" for letter in "sdcz" for routine in ROUTINES]
-    assert sorted(symbols) == sorted(wanted + [f"cblas_{letter}gemm" for letter in "sdcz"])
+    usual = [f"{letter}{routine}_" for letter in "sdcz" for routine in ROUTINES]
+    usual += [f"cblas_{letter}{routine}" for letter in "sdcz" for routine in ("gemm", "syrk")]
+    wanted = [f"{p}{name}{s}" for p in ("", "scipy_") for name in usual for s in ("", "64_")]
+    assert sorted(each for each in symbols if not each.startswith("towline_accel_")) == sorted(
+        wanted
+    )
 
 
 @pytest.mark.parametrize("mode", ["RTLD_GLOBAL", "RTLD_LOCAL"])
@@ -156,3 +160,42 @@ def test_debians_numpy_is_reached():
     )
     done = start("/usr/bin/python3", "-I", "-c", program, TOWLINE_LAPACK_MIN_SIZE="50")
     assert logged(done, "") == logged(done, "taken, cpu") == ["dgesv", "cblas_dgemm"]
+
+
+WHEELS = """
+import hashlib, numpy as np, scipy.linalg as sl
+a = np.random.default_rng(0).random((300, 600)).view(complex)
+results = np.linalg.solve(a, a + 1), a @ (a + 1), a.T @ a, sl.lu_solve(sl.lu_factor(a), a + 1)
+assert np.allclose(results[0], results[3]) and np.allclose(results[2], np.einsum("ki,kj", a, a))
+assert np.allclose(np.einsum("ik,kj", a, results[0]), a + 1)
+assert np.allclose(np.einsum("ik,kj", a, a + 1), results[1])
+print([hashlib.sha256(each.tobytes()).hexdigest() for each in results])
+"""
+
+
+def test_the_wheels_of_numpy_and_scipy_are_reached():
+    done = start(sys.executable, "-c", WHEELS, **EVERY_SIZE)
+    names = ["zgesv", "cblas_zgemm", "cblas_zsyrk", "zgetrf", "zgetrs"]
+    assert logged(done, "") == logged(done, "taken, cpu") == names
+
+
+def test_calls_of_the_wheels_that_are_passed_on_keep_their_bits():
+    done = start(sys.executable, "-c", WHEELS)
+    assert done.stdout == start(sys.executable, "-c", WHEELS, preload=()).stdout
+    assert len(logged(done, "passed on to .*/numpy.libs/")) == 3
+    assert len(logged(done, "passed on to .*/scipy.libs/")) == 2
+
+
+def test_towlines_own_openblas_neither_calls_the_drop_in_nor_stands_in_for_scipys():
+    program = """
+import numpy as np, towline as tw
+a = np.random.default_rng(0).random((400, 400))
+print(tw.eigvals(a).tobytes().hex())
+import scipy.linalg
+scipy.linalg.lu_factor(a)
+"""
+    alone = start(sys.executable, "-c", program, preload=()).stdout
+    done = start(sys.executable, "-c", program, TOWLINE_LAPACK_MIN_SIZE="401")
+    assert logged(done, "") == logged(done, "passed on to .*/scipy.libs/") == ["dgetrf"]
+    every = start(sys.executable, "-c", program, **EVERY_SIZE)
+    assert logged(every, "") == ["dgetrf"] and every.stdout == done.stdout == alone

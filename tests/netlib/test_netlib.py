@@ -101,8 +101,8 @@ def test_gemm_and_trsm(netlib, letter, device, tmp_path):
     check_blas(netlib, f"blas/xblat3{letter}", f"blas/{letter}blat3.in", routines, device, tmp_path)
 
 
-def test_cblas_gemm(netlib, letter, device, tmp_path):
-    routines = [f"cblas_{letter}gemm"]
+def test_cblas_gemm_and_syrk(netlib, letter, device, tmp_path):
+    routines = [f"cblas_{letter}gemm", f"cblas_{letter}syrk"]
     check_blas(netlib, f"blas/x{letter}cblat3", f"blas/{letter}in3", routines, device, tmp_path)
 
 
