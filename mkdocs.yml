@@ -23,6 +23,7 @@ nav:
       - formulas.md
       - operators.md
       - kernels.md
+      - accel.md
       - lapack.md
       - devices.md
       - memory.md

@@ -170,8 +170,8 @@ if(sanitizer)
 elseif(for_windows)
   set(stages windows)
 elseif(NOT DEFINED stages)
-  set(stages core capi cpp process python fortran csharp examples bench lapack netlib mpi packages
-    layout docs)
+  set(stages core capi cpp process python fortran csharp examples bench lapack accel netlib mpi
+    packages layout docs)
 endif()
 foreach(stage IN LISTS stages)
   if(sanitizer)

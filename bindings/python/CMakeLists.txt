@@ -26,9 +26,9 @@ set_target_properties(towline_python PROPERTIES
   OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-file(GLOB sources CONFIGURE_DEPENDS towline/*.py towline/*.pyi towline/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS towline/*.py towline/*.pyi towline/py.typed)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
+  file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR}/towline ${source})
   add_custom_command(
     OUTPUT ${package}/${name}
     COMMAND ${CMAKE_COMMAND} -E copy ${source} ${package}/${name}
@@ -43,7 +43,8 @@ add_dependencies(towline_python towline_python_sources)
 set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 set_target_properties(towline_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS towline_python DESTINATION . ${in_wheel})
-install(FILES ${sources} DESTINATION . ${in_wheel})
+install(DIRECTORY towline/ DESTINATION . ${in_wheel}
+  FILES_MATCHING PATTERN *.py PATTERN *.pyi PATTERN py.typed PATTERN __pycache__ EXCLUDE)
 # A wheel holds no symbolic links, but the linker follows this too.
 file(CONFIGURE OUTPUT libtowline.so CONTENT "INPUT(libtowline.so.0)\n")
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libtowline.so DESTINATION lib ${in_wheel})

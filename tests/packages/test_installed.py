@@ -78,6 +78,7 @@ def test_the_parts_of_the_wheel_work_outside_the_checkout(folder: Path) -> None:
         run(TOOLS / "cmake", *install, cwd=folder)
     assert (folder / "towline/py.typed").exists()
     users.check_arrays_and_check(folder, sys.executable)
+    users.check_accelerator(sys.executable, folder, PYTHONPATH=folder)
 
 
 def test_the_check_tells_right_answers_from_wrong_ones(prefix: Path, folder: Path) -> None:

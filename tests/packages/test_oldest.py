@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from users import BUILD, OLDEST, OLDEST_LIST, ROOT, SYSTEM_CMAKE, TOOLS, run
+from users import BUILD, OLDEST, OLDEST_LIST, ROOT, SYSTEM_CMAKE, TOOLS, check_accelerator, run
 
 pytestmark = pytest.mark.source
 
@@ -49,3 +49,7 @@ def test_every_operation_runs_with_the_oldest_numpy(folder: Path) -> None:
     files = [ROOT / f"tests/python/test_{name}.py" for name in names]
     tests = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-m", "not gpu", *files]
     assert " passed" in run(*tests, cwd=folder, PYTHONPATH=path)
+
+
+def test_the_accelerator_works_with_the_oldest_numpy(folder: Path) -> None:
+    check_accelerator(sys.executable, folder, PYTHONPATH=f"{OLDEST}:{BUILD}/python")

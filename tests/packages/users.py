@@ -118,3 +118,14 @@ def check_nuget(folder: Path, feed: Path, has_cuda: bool) -> None:
     run(dotnet, *publish, f"-p:Wanted={VERSION}", cwd=folder, **variables)
     shutil.rmtree(folder / "home/.nuget")
     assert run(dotnet, "published/User.dll", cwd=folder, **variables) == SOLVED
+
+
+def check_accelerator(python: str | Path, folder: Path, **variables: str | Path) -> None:
+    """An unchanged script's solve and product are both taken."""
+    program = (
+        "import numpy as np; a = np.eye(2) + 1; print(*np.linalg.solve(a, a @ (a + 1))[0].round())"
+    )
+    command = ["-m", "towline.accel", "--profile", "-c", program]
+    variables |= {"TOWLINE_LAPACK_MIN_SIZE": "0", "TOWLINE_DEVICE": "cpu"}
+    done = attempt(python, *command, cwd=folder, **variables)
+    assert done.stdout == "3.0 2.0\n" and done.stderr.count("Towline, cpu") == 2, done.stderr

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = (
     *("core", "capi", "cpp", "process", "python", "fortran", "csharp", "examples", "bench"),
-    "lapack",
+    *("lapack", "accel"),
 )
 # The summary fits in the tail that a batch system keeps of a job's output.
 SUMMARY_CHARACTERS = 8500

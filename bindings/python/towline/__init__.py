@@ -8,6 +8,7 @@ array([1., 2.])
 """
 
 from . import _native
+from . import accel as accel  # ahead of all that imports NumPy, which its command does without
 from . import mpi as mpi
 from ._arrays import DeviceArray, empty, to_device, zeros
 from ._chains import matrix_power, multi_dot

@@ -41,6 +41,10 @@ def test_the_wheel_needs_only_numpy_and_solves(python: Path, folder: Path) -> No
     assert run(python, "-W", "error", "-c", SOLVE_IN_PYTHON, cwd=folder) == SOLVED
 
 
+def test_the_wheel_speeds_up_an_unchanged_script(python: Path, folder: Path) -> None:
+    users.check_accelerator(python, folder)
+
+
 def test_the_wheel_has_arrays_and_checks_the_machine(python: Path, folder: Path) -> None:
     users.check_arrays_and_check(folder, python)
 

@@ -1,0 +1,22 @@
+import os
+
+# Several test processes share the cores. It is read when NumPy loads.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# For the tests that install the accelerator in this process. Programs that they start lack it.
+os.environ["TOWLINE_LAPACK_MIN_SIZE"] = "0"
+
+import pytest
+
+import towline as tw
+
+pytest.register_assert_rewrite("programs", "upstream")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not tw.devices():
+        (pytest.fail if os.getenv("TOWLINE_TEST_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
