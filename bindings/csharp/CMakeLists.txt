@@ -48,7 +48,17 @@ add_custom_command(
   VERBATIM)
 
 add_library(towline_csharp MODULE ${here}/native_wrap.c)
-target_link_libraries(towline_csharp PRIVATE towline)
+if(WIN32)
+  # To Windows, Towline.dll and towline.dll are one name. So there the glue holds the library itself.
+  target_link_libraries(towline_csharp PRIVATE towline_capi -static)
+  set_target_properties(towline_csharp PROPERTIES PREFIX "")
+  set(natives ${here}/windows)
+  set(libraries ${towline_blas})
+else()
+  target_link_libraries(towline_csharp PRIVATE towline)
+  set(natives ${here}/native)
+  set(libraries $<TARGET_FILE:towline> ${towline_blas})
+endif()
 set_target_properties(towline_csharp PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/csharp C_VISIBILITY_PRESET hidden
   INSTALL_RPATH $ORIGIN)
@@ -67,10 +77,11 @@ add_dependencies(towline_dll towline_csharp)
 
 set(in_package DESTINATION . COMPONENT nuget EXCLUDE_FROM_ALL)
 install(TARGETS towline_csharp ${in_package})
-install(PROGRAMS $<TARGET_FILE:towline> ${towline_blas} ${in_package})
+install(PROGRAMS ${libraries} ${in_package})
 towline_dotnet(pack pack Towline/Towline.csproj Towline)
 add_custom_target(nuget
-  COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component nuget --prefix ${here}/native
+  COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component nuget --prefix ${natives}
+          $<$<BOOL:${WIN32}>:--strip>
   COMMAND ${pack} --output ${PROJECT_BINARY_DIR}/nuget
   DEPENDS towline_dll
-  VERBATIM)
+  COMMAND_EXPAND_LISTS VERBATIM)

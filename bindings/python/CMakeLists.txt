@@ -1,5 +1,16 @@
 # Stages the importable package in <build>/python/towline.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(WIN32)
+  # A cross-build cannot ask Windows's Python for its files. python3.dll has the stable ABI.
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  set(TOWLINE_WINDOWS_PYTHON "" CACHE PATH "The folder of a Python for Windows")
+  add_library(Python::Module INTERFACE IMPORTED)
+  target_include_directories(Python::Module INTERFACE ${TOWLINE_WINDOWS_PYTHON}/include)
+  target_link_libraries(Python::Module INTERFACE ${TOWLINE_WINDOWS_PYTHON}/python3.dll -static)
+  set(suffix .pyd)
+else()
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  set(suffix .abi3.so)
+endif()
 cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
 find_program(SWIG_EXECUTABLE swig HINTS ${python_programs} REQUIRED)
 find_package(SWIG 4.5 REQUIRED)
@@ -23,7 +34,7 @@ target_compile_definitions(towline_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(towline_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(towline_python PRIVATE towline towline_check Python::Module)
 set_target_properties(towline_python PROPERTIES
-  OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package}
+  OUTPUT_NAME _native PREFIX "" SUFFIX ${suffix} LIBRARY_OUTPUT_DIRECTORY ${package}
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS towline/*.py towline/*.pyi towline/py.typed)
@@ -45,9 +56,11 @@ set_target_properties(towline_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS towline_python DESTINATION . ${in_wheel})
 install(DIRECTORY towline/ DESTINATION . ${in_wheel}
   FILES_MATCHING PATTERN *.py PATTERN *.pyi PATTERN py.typed PATTERN __pycache__ EXCLUDE)
-# A wheel holds no symbolic links, but the linker follows this too.
-file(CONFIGURE OUTPUT libtowline.so CONTENT "INPUT(libtowline.so.0)\n")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libtowline.so DESTINATION lib ${in_wheel})
+if(NOT WIN32)
+  # A wheel holds no symbolic links, but the linker follows this too.
+  file(CONFIGURE OUTPUT libtowline.so CONTENT "INPUT(libtowline.so.0)\n")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libtowline.so DESTINATION lib ${in_wheel})
+endif()
 if(cuda_problem)
   # pip shows nothing of a build that succeeds, so importing the package repeats the warning.
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/without_cuda.txt "${cuda_warning}")

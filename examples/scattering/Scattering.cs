@@ -56,8 +56,10 @@ double ExactCrossSection(double angle)
 static Complex Hankel2(int order, double x) => new(BesselJ(order, x), -BesselY(order, x));
 
 // .NET has no Bessel functions, and the C library does.
-[DllImport("libm.so.6", EntryPoint = "jn")]
-static extern double BesselJ(int order, double x);
+static double BesselJ(int order, double x) => OperatingSystem.IsWindows() ? _jn(order, x) : jn(order, x);
+static double BesselY(int order, double x) => OperatingSystem.IsWindows() ? _yn(order, x) : yn(order, x);
 
-[DllImport("libm.so.6", EntryPoint = "yn")]
-static extern double BesselY(int order, double x);
+[DllImport("libm.so.6")] static extern double jn(int order, double x);
+[DllImport("libm.so.6")] static extern double yn(int order, double x);
+[DllImport("ucrtbase")] static extern double _jn(int order, double x);
+[DllImport("ucrtbase")] static extern double _yn(int order, double x);

@@ -21,6 +21,7 @@ install(TARGETS towline EXPORT Towline
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(WIN32)
   install(PROGRAMS ${towline_blas} TYPE BIN COMPONENT library)
+  include(${CMAKE_CURRENT_LIST_DIR}/import_library.cmake)
 else()
   install(PROGRAMS ${towline_blas} TYPE LIB COMPONENT library)
 endif()
@@ -106,12 +107,16 @@ endif()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/notices/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/towline
   COMPONENT library)
 
-# ---- The tarball: cmake --build DIR --target package ----
+# ---- The tarball or zip: cmake --build DIR --target package ----
 
 if(PROJECT_IS_TOP_LEVEL)
   string(TOLOWER towline-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}
     CPACK_PACKAGE_FILE_NAME)
-  set(CPACK_GENERATOR TGZ)
+  if(WIN32)
+    set(CPACK_GENERATOR ZIP)
+  else()
+    set(CPACK_GENERATOR TGZ)
+  endif()
   set(CPACK_STRIP_FILES ON)
   include(CPack)
 endif()

@@ -1,7 +1,8 @@
 import os
 
 # Several test processes share the cores and the GPU. These are read when the libraries load.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", str(min(4, len(os.sched_getaffinity(0)))))
+if os.name == "posix":
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(min(4, len(os.sched_getaffinity(0)))))
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 os.environ["JAX_ENABLE_X64"] = "1"
 

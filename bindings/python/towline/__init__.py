@@ -7,7 +7,7 @@ Examples
 array([1., 2.])
 """
 
-from . import _native
+from . import _dlls, _native  # noqa: F401  # the first finds the second's library
 from . import accel as accel  # ahead of all that imports NumPy, which its command does without
 from . import mpi as mpi
 from ._arrays import DeviceArray, empty, to_device, zeros

@@ -99,5 +99,13 @@ def test_the_tarball_serves_each_language_on_an_old_system(folder: Path) -> None
     assert "cpu: OpenBLAS" in run(*loader, prefix / "bin/towline-info", cwd=folder)
 
 
+def test_windows_has_its_packages() -> None:
+    for name in ("cp311-abi3-win_amd64.whl", "windows-x86_64.zip"):
+        assert (DIST / f"towline-{VERSION}-{name}").exists()
+    with zipfile.ZipFile(DIST / f"Towline.{VERSION}.nupkg") as package:
+        names = set(package.namelist())
+    assert {"runtimes/win-x64/native/towline_csharp.dll", "notices/MinGW-w64.txt"} <= names
+
+
 def test_the_nuget_package_serves_a_project(folder: Path) -> None:
     users.check_nuget(folder, DIST, has_cuda=True)

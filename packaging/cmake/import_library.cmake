@@ -1,0 +1,16 @@
+# towline.lib, in Microsoft's format: MSVC's and Intel's linkers cannot be relied on with MinGW's.
+find_program(LLVM_DLLTOOL llvm-dlltool REQUIRED)
+file(GLOB headers ${PROJECT_SOURCE_DIR}/capi/include/towline*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(exports "LIBRARY towline.dll\nEXPORTS\n")
+foreach(header IN LISTS headers)
+  file(READ ${header} text)
+  string(REGEX MATCHALL "TOW_CALL[ \n]+tow_[a-z0-9_]+" functions "${text}")
+  list(TRANSFORM functions REPLACE "TOW_CALL[ \n]+" "")
+  list(JOIN functions "\n" functions)
+  string(APPEND exports "${functions}\n")
+endforeach()
+file(WRITE ${staged}/towline.def "${exports}")
+execute_process(COMMAND ${LLVM_DLLTOOL} -m i386:x86-64 -d towline.def -l towline.lib
+  WORKING_DIRECTORY ${staged} COMMAND_ERROR_IS_FATAL ANY)
+install(FILES ${staged}/towline.lib TYPE LIB COMPONENT library)
