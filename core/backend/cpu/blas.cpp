@@ -45,15 +45,16 @@ void multiply(const Product& product) {
   dispatch(c.type, [&]<class T>(T) {
     const T alpha = number_as<T>(product.alpha);
     const T beta = number_as<T>(product.beta);
+    const Visit visit;
     for (int64_t i = 0; i < product.c.count; ++i) {
       if (one_column) {
         // Not every gemv ignores a NaN that it scales by zero.
         if (beta == T{}) std::fill_n(product.c[i].as<T>(), c.rows, T{});
         const T kept = beta == T{} ? T{1} : beta;
-        gemv(c.type, on_a, rows_of(a), columns_of(a), &alpha, product.a[i].data, leading_of(a),
-             product.b[i].data, step, &kept, product.c[i].data, 1);
+        gemv(visit, c.type, on_a, rows_of(a), columns_of(a), &alpha, product.a[i].data,
+             leading_of(a), product.b[i].data, step, &kept, product.c[i].data, 1);
       } else {
-        gemm(c.type, on_a, letter_of(product.transpose_b), rows_of(c), columns_of(c),
+        gemm(visit, c.type, on_a, letter_of(product.transpose_b), rows_of(c), columns_of(c),
              to_int(product.depth()), &alpha, product.a[i].data, leading_of(a), product.b[i].data,
              leading_of(product.b.first), &beta, product.c[i].data, leading_of(c));
       }

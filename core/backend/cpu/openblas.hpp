@@ -32,8 +32,12 @@ class Routine : Immovable {
   // added as Fortran expects.
   template <class... Arguments>
   void operator()(Type type, const Arguments&... arguments) {
+    (*this)(Visit(), type, arguments...);
+  }
+  // For many small calls in one visit.
+  template <class... Arguments>
+  void operator()(const Visit& /*visit*/, Type type, const Arguments&... arguments) {
     using Function = void (*)(decltype(passed(arguments))..., size_t, size_t, size_t, size_t);
-    const Visit visit;
     reinterpret_cast<Function>(address(type))(passed(arguments)..., 1, 1, 1, 1);
   }
 
