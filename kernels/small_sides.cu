@@ -29,7 +29,12 @@ class Sides {
   static constexpr int width = columns_each<T>;
 
   __device__ Sides(const SmallTask& task, int lanes, int left)
-      : task_(task), n_(task.rows()), lanes_(lanes), lane_(threadIdx.x % lanes), left_(left) {}
+      : task_(task),
+        n_(task.rows()),
+        lanes_(lanes),
+        lane_(threadIdx.x % lanes),
+        rows_((n_ - lane_ + lanes - 1) / lanes),
+        left_(left) {}
 
   // Row i is b's row order[i].
   __device__ void load(const int* order) {
@@ -59,25 +64,30 @@ class Sides {
 
   template <bool Lower>
   __device__ void solve(const Entries<T>& t) {
+    constexpr int way = Lower ? 1 : -1;
 #pragma unroll 1
     for (int k = 0; k < columns_ahead; ++k) prefetch(t, Lower ? k : n_ - 1 - k);
+    conjugate_if(t.conjugated);
 #pragma unroll
     for (int step = 0; step < rows_each; ++step) {
       const int r = Lower ? step : rows_each - 1 - step;
       const int count = min(n_ - r * lanes_, lanes_);
-      T next[rows_each];
+      if (count <= 0) continue;
+      // Each column is read while the one before is used.
+      T even[rows_each]{};
+      T odd[rows_each]{};
       int owner = Lower ? 0 : count - 1;
-      read_column<Lower>(t, r, count > 0 ? owner : -1, next);
+      read_column<Lower>(t, r, owner, even);
 #pragma unroll 1
-      for (int done = 0; done < count; ++done, owner += Lower ? 1 : -1) {
-        T column[rows_each];
-#pragma unroll
-        for (int i = 0; i < rows_each; ++i) column[i] = next[i];
-        read_column<Lower>(t, r, done + 1 < count ? owner + (Lower ? 1 : -1) : -1, next);
-        prefetch(t, r * lanes_ + owner + (Lower ? columns_ahead : -columns_ahead));
-        eliminate<Lower>(t, r, owner, column);
+      for (int left = count; left > 0; left -= 2, owner += 2 * way) {
+        if (left > 1) read_column<Lower>(t, r, owner + way, odd);
+        eliminate<Lower>(t, r, owner, even);
+        if (left == 1) break;
+        if (left > 2) read_column<Lower>(t, r, owner + 2 * way, even);
+        eliminate<Lower>(t, r, owner + way, odd);
       }
     }
+    conjugate_if(t.conjugated);
   }
 
  private:
@@ -102,22 +112,32 @@ class Sides {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(t.data + k * t.across + threadIdx.x * t.down));
   }
 
-  // The lane's part, beyond the diagonal, of the column whose unknown is `owner`'s row r.
+  __device__ void conjugate_if(bool wanted) {
+    if (!wanted) return;
+#pragma unroll
+    for (int e = 0; e < rows_each * width; ++e)
+      x_[e / width][e % width] = kernels::conjugate_if(true, x_[e / width][e % width]);
+  }
+
+  // The lane's part, beyond the diagonal, of the column whose unknown is `owner`'s row r. Places
+  // past the last row are left as they are.
   template <bool Lower>
   __device__ void read_column(const Entries<T>& t, int r, int owner, T (&column)[rows_each]) const {
     const int k = r * lanes_ + owner;
-    const std::byte* const first = t.data + k * t.across + lane_ * t.down;
+    prefetch(t, k + (Lower ? columns_ahead : -columns_ahead));
+    const std::byte* entry = t.data + k * t.across + row(Lower ? r : 0) * t.down;
 #pragma unroll
-    for (int i = Lower ? r : 0; i < (Lower ? rows_each : r + 1); ++i) {
-      const bool used = owner >= 0 && (Lower ? row(i) > k && row(i) < n_ : row(i) < k);
-      column[i] = used ? *reinterpret_cast<const T*>(first + i * lanes_ * t.down) : T{};
+    for (int i = Lower ? r : 0; i < (Lower ? rows_each : r + 1); ++i, entry += lanes_ * t.down) {
+      const bool beyond = i != r || (Lower ? lane_ > owner : lane_ < owner);
+      if (i == r) column[i] = T{};
+      if (beyond && (!Lower || i < rows_)) column[i] = *reinterpret_cast<const T*>(entry);
     }
   }
 
   template <bool Lower>
   __device__ void eliminate(const Entries<T>& t, int r, int owner, const T (&column)[rows_each]) {
     if (t.inverses != nullptr && lane_ == owner) {
-      const T inverse = conjugate_if(t.conjugated, t.inverses[row(r)]);
+      const T inverse = t.inverses[row(r)];
 #pragma unroll
       for (T& own : x_[r]) own = own * inverse;
     }
@@ -127,10 +147,9 @@ class Sides {
       unknowns[c] = from_lane(x_[r][c], threadIdx.x % 32 - lane_ + owner);
 #pragma unroll
     for (int i = Lower ? r : 0; i < (Lower ? rows_each : r + 1); ++i) {
-      if (Lower && i > r && i * lanes_ >= n_) break;
-      const T entry = conjugate_if(t.conjugated, column[i]);
+      if (Lower && i > r && i % 2 == 0 && i * lanes_ >= n_) break;
 #pragma unroll
-      for (int c = 0; c < width; ++c) x_[i][c] = minus_product(x_[i][c], entry, unknowns[c]);
+      for (int c = 0; c < width; ++c) x_[i][c] = minus_product(x_[i][c], column[i], unknowns[c]);
     }
   }
 
@@ -138,6 +157,7 @@ class Sides {
   int n_;
   int lanes_;
   int lane_;
+  int rows_;  // that this lane has
   int left_;
   T x_[rows_each][width];
 };

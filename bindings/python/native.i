@@ -12,6 +12,7 @@
 #include "glue/gil.hpp"
 #include "glue/handles.hpp"
 #include "glue/lists.hpp"
+#include "glue/products.hpp"
 %}
 
 /* ---- Inputs ---- */
@@ -186,6 +187,7 @@ RETURNS(tow_context* previous, PyLong_FromVoidPtr(*$1))
 
 namespace glue {
 PyObject* set_status_handler(PyObject* handler);
+PyObject* multiply_if_tiny(PyObject* a, PyObject* b, PyObject* make);
 PyObject* describe_dlpack(PyObject* capsule);
 PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied);
 }

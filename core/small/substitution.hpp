@@ -21,8 +21,7 @@ class Substitution {
       : n_(task.rows()),
         sides_(SmallTask::has(task.in[1]) ? static_cast<int>(task.in[1].first.columns) : 0),
         judges_(task.check && task.factors != Factors::triangle),
-        panel_(room.template tile<T>(
-            n_, std::min(n_, panel_width(task)))),
+        panel_(room.template tile<T>(n_, std::min(n_, panel_width(task)))),
         x_(room.template tile<T>(n_,
                                  std::min(sides_, int{SmallTask::most_sides}) + (judges_ ? 1 : 0))),
         inverses_(room.template line<T>(panel_.columns)),
@@ -266,6 +265,7 @@ class Substitution {
     if (n_ <= 4) least = std::max(least, u.largest / (n_ <= 3 ? 6 : 14));
     if (SmallTask::has(task.in[3])) {
       const Home<T> a = team.template home<T>(task.in[3]);
+      const bool reports_norm = SmallTask::has(task.out[1]);
       R moduli = 0;
       most = least = team.largest(n_, [&](int j) {
         R sum = 0;
@@ -273,7 +273,7 @@ class Substitution {
         TOWLINE_UNROLLED
         for (int i = 0; i < n_; ++i) {
           sum += magnitude(a(i, j));
-          if constexpr (is_complex_v<T>) exact += static_cast<R>(modulus(a(i, j)));
+          if (is_complex_v<T> && reports_norm) exact += static_cast<R>(modulus(a(i, j)));
         }
         moduli = std::max(moduli, is_complex_v<T> ? exact : sum);
         return sum;

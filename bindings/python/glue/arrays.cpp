@@ -22,6 +22,8 @@ tow_dtype dtype_of(const Py_buffer& buffer) {
   return 0;
 }
 
+}  // namespace
+
 PyObject* axes_to_python(const int64_t* values, int32_t rank) {
   PyObject* tuple = PyTuple_New(rank);
   for (int32_t axis = 0; tuple != nullptr && axis < rank; ++axis) {
@@ -30,8 +32,6 @@ PyObject* axes_to_python(const int64_t* values, int32_t rank) {
   }
   return tuple;
 }
-
-}  // namespace
 
 bool check_rank(Py_ssize_t rank) {
   if (rank >= 0 && rank <= TOW_MAX_RANK) return true;

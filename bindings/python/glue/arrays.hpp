@@ -34,5 +34,6 @@ bool check_rank(Py_ssize_t rank);
 
 // Reads a tuple of at most TOW_MAX_RANK integers.
 bool read_axes(PyObject* tuple, int64_t* values, int32_t& rank);
+PyObject* axes_to_python(const int64_t* values, int32_t rank);
 
 }  // namespace glue

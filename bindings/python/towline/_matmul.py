@@ -12,7 +12,7 @@ from ._arrays import DeviceArray, copy_into, device_of, empty, on_host, operand
 from ._linalg import unwrapped
 from ._operands import FLOATING, Result, allocate, as_type, target_of
 from ._operator import Operator, transposed
-from ._options import TRANSPOSES, Progress, choose, options, plain_options
+from ._options import TRANSPOSES, Progress, choose, options
 from ._system import Device
 from ._views import Operand, stream_of
 
@@ -23,7 +23,7 @@ _AS_IT_IS: Final = "N"
 _ONE: Final = 1
 _ZERO: Final = 0
 _EXACT_IN_FLOAT64 = 2**53
-_OVER_AT_ONCE = 64  # Nobody waits for Ctrl-C in a product with shorter sides.
+_ARRAYS = (np.ndarray, DeviceArray)
 # NumPy is slow to look its names up.
 _NUMPYS: Final = np.ndarray
 _blank = np.empty
@@ -187,22 +187,17 @@ def matmul(
         and alpha is _ONE
         and beta is _ZERO
     ):
-        if type(a) is _NUMPYS and type(b) is _NUMPYS and a.ndim == b.ndim == 2:
-            dtype = a.dtype
-            rows, depth = a.shape
-            inner, columns = b.shape
-            if depth == inner and dtype is b.dtype and dtype in FLOATING:
-                c = _blank((rows, columns), dtype)
-                watched = None if rows | depth | columns < _OVER_AT_ONCE else plain_options()
-                _native.tow_matmul(None, 0, 0, None, a, b, None, c, watched)
+        if type(a) is type(b) is _NUMPYS:
+            c = _native.multiply_if_tiny(a, b, _blank)
+            if c is not None:
                 return c
-        elif type(a) is type(b) is DeviceArray and (product := _of_like_stacks(a, b)) is not None:
-            return product
+        if type(a) is type(b) and type(a) in _ARRAYS and (c := _of_like_stacks(a, b)) is not None:
+            return c
     return _product(a, b, out, alpha, beta, trans_a, trans_b, device, progress)
 
 
 def _of_like_stacks(a: object, b: object) -> Any:
-    """The product of device arrays, or None if they need broadcasting or another type."""
+    """The product, or None if the arrays need broadcasting or another type."""
     left, right = operand("matmul: a", a), operand("matmul: b", b)
     dtype, first, second = left.dtype, left.shape, right.shape
     is_alike = len(first) == len(second) > 1 and first[:-2] == second[:-2]
