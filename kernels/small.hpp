@@ -9,15 +9,15 @@ namespace towline::kernels {
 // A member takes `bytes` of a block's shared memory, of which there are `most_bytes`.
 void work_on_small(const Stream& stream, const SmallTask& task, int bytes, int most_bytes);
 
-// What that does for the LU of a small square matrix. The general kernel serves the tiniest
-// determinants, and single precision needs the second look that only a substitution takes.
+// What that does for the LU of a small square matrix. Single precision needs the second look that
+// only a substitution takes.
 constexpr int widest_in_registers = 32;
 constexpr int widest_in_one_thread = 4;
 inline bool suits_registers(const SmallTask& task) {
   const int n = task.rows();
   if (n != task.columns() || n > widest_in_registers) return false;
   if (task.work == SmallWork::judged_lu) return is_double(task.in[0].first.type);
-  return task.work == SmallWork::lu && (n > widest_in_one_thread || SmallTask::has(task.out[0]));
+  return task.work == SmallWork::lu;
 }
 void factor_in_registers(const Stream& stream, const SmallTask& task);
 void factor_in_one_thread(const Stream& stream, const SmallTask& task);

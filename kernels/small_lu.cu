@@ -1,8 +1,5 @@
 // LU of square matrices up to order 32, as core/small has it but in registers. A lane holds a row,
 // and rows move only as they are written.
-#include <cuda/std/complex>
-
-#include "core/small/determinant.hpp"
 #include "kernels/small_lu.cuh"
 
 namespace towline::kernels {
@@ -166,11 +163,8 @@ class Row {
 
   // What small::Lu doubts.
   __device__ bool is_strained() const {
-    const R size = bits_.values<R>().norm;
     const R pivot = magnitude(pivot_);
-    const R least = determines_ ? size * small::epsilon<R> * small::epsilon<R> : 0;
-    bool strained = (size != 0 && !small::is_moderate(size)) ||
-                    (pivot != 0 && !(small::is_moderate(pivot) && pivot >= least));
+    bool strained = strains_range(determines_ ? bits_.values<R>().norm : 0, pivot);
     if (any_in_group(present_ && pivot == 0) && present_) {
       const Lines given(task_.in[0], member_);
       strained |= !determines_;
@@ -206,19 +200,14 @@ class Row {
   }
 
   __device__ void determine(bool writes) const {
-    using Number = std::conditional_t<RealNumber<T>, T, cuda::std::complex<R>>;
-    const auto number = [](T value) { return __builtin_bit_cast(Number, value); };
-    small::Determinant<Number> whole;
-    if (present_) whole.multiply(number(pivot_ * R(interchange_ == place_ ? 1 : -1)));
+    small::Determinant<decltype(as_standard(pivot_))> whole;
+    if (present_) whole.multiply(as_standard(pivot_ * R(interchange_ == place_ ? 1 : -1)));
 #pragma unroll 1
     for (int mask = N / 2; mask > 0; mask /= 2) {
       whole.exponent += __shfl_xor_sync(all_lanes, whole.exponent, mask);
-      whole.multiply(number(from_partner(__builtin_bit_cast(T, whole.product), mask)));
+      whole.multiply(as_standard(from_partner(__builtin_bit_cast(T, whole.product), mask)));
     }
-    if (!writes || lane() > 0) return;
-    const bool apart = SmallTask::has(task_.out[3]);
-    Stacked<Number>(task_.out[2])(member_, 0, 0) = apart ? whole.sign() : whole.value();
-    if (apart) Stacked<R>(task_.out[3])(member_, 0, 0) = whole.logarithm();
+    if (writes && lane() == 0) write_determinant(task_, member_, whole);
   }
 
   const SmallTask& task_;

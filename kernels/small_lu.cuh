@@ -1,7 +1,9 @@
 // What the two kernels for LU in registers share.
 #pragma once
 
-#include "core/small/tile.hpp"
+#include <cuda/std/complex>
+
+#include "core/small/determinant.hpp"
 #include "kernels/small.hpp"
 #include "kernels/stack.cuh"
 
@@ -22,6 +24,30 @@ __device__ bool doubts_factors(const Extremes<Real<T>>& extremes, Type type, int
   const bool squares_in_range =
       RealNumber<T> || (extremes.norm > 0x1p-450 && extremes.norm < 0x1p450);
   return !squares_in_range || extremes.doubt(Tolerances<Real<T>>(type, order)) != Doubt::none;
+}
+
+// As small::Lu, for a pivot that is not zero. `size` is the matrix's for a determinant, or else
+// zero.
+template <class R>
+__device__ bool strains_range(R size, R pivot) {
+  return (size != 0 && !small::is_moderate(size)) ||
+         (pivot != 0 &&
+          !(small::is_moderate(pivot) && pivot >= size * small::epsilon<R> * small::epsilon<R>));
+}
+
+// The same bits as a number that core/small can work with.
+template <class T>
+__device__ auto as_standard(T value) {
+  return __builtin_bit_cast(std::conditional_t<RealNumber<T>, T, cuda::std::complex<Real<T>>>,
+                            value);
+}
+
+template <class Number>
+__device__ void write_determinant(const SmallTask& task, int64_t member,
+                                  const small::Determinant<Number>& whole) {
+  const bool apart = SmallTask::has(task.out[3]);
+  Stacked<Number>(task.out[2])(member, 0, 0) = apart ? whole.sign() : whole.value();
+  if (apart) Stacked<towline::Real<Number>>(task.out[3])(member, 0, 0) = whole.logarithm();
 }
 
 // If the task has pivots.

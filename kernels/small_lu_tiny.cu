@@ -28,15 +28,13 @@ struct Whole {
     }
   }
 
-  // False for a pivot that is not moderate, which any entry that is not finite leads to.
-  __device__ bool factor() {
-    bool moderate = true;
+  // An entry that is not finite reaches a pivot.
+  __device__ void factor() {
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       choose_pivot(k);
-      moderate &= small::is_moderate(magnitude(rows[k][k]));
       const auto divisor = Divisor<T>::of(rows[k][k], size_key(rows[k][k]));
-      inverses[k] = divisor.inverse * divisor.scale;
+      inverses[k] = magnitude(rows[k][k]) != 0 ? divisor.inverse * divisor.scale : T{};
       rows[k][N] = nudged(rows[k][N]);
 #pragma unroll
       for (int i = k + 1; i < N; ++i) {
@@ -46,7 +44,32 @@ struct Whole {
           rows[i][j] = minus_product(rows[i][j], rows[i][k], rows[k][j]);
       }
     }
-    return moderate;
+  }
+
+  // What small::Lu doubts. Only a determinant may have a zero pivot, and none from underflow.
+  __device__ bool is_strained(const Stacked<T>& a, int64_t member, bool determines) const {
+    bool strained = false;
+    bool singular = false;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      strained |= strains_range(determines ? extremes.norm : 0, magnitude(rows[k][k]));
+      singular |= magnitude(rows[k][k]) == 0;
+    }
+    if (!singular) return strained;
+#pragma unroll
+    for (int e = 0; e < N * N; ++e) {
+      strained |= !determines || !small::is_tame(magnitude(a(member, e / N, e % N))) ||
+                  !small::is_tame(magnitude(rows[e / N][e % N]));
+    }
+    return strained;
+  }
+
+  __device__ auto determinant() const {
+    small::Determinant<decltype(as_standard(T{}))> whole;
+#pragma unroll
+    for (int k = 0; k < N; ++k)
+      whole.multiply(as_standard(rows[k][k] * R(pivots[k] == k ? 1 : -1)));
+    return whole;
   }
 
   __device__ void choose_pivot(int k) {
@@ -101,16 +124,23 @@ __global__ __launch_bounds__(threads) void lu_in_one_thread(
   const int64_t member = first + threadIdx.x;
   const Matrix& lu = task.out[0].first;
   const bool by_rows = llabs(lu.column_stride) < llabs(lu.row_stride);
+  const bool judged = task.work == SmallWork::judged_lu;
+  const bool determines = !SmallTask::has(task.out[0]);
+  if (determines && member >= task.in[0].count) return;
   written[threadIdx.x] = false;
   if (member < task.in[0].count) {
-    Whole<T, N> whole(Stacked<T>(task.in[0]), member);
-    const bool judged = task.work == SmallWork::judged_lu;
-    if (!whole.factor() || (judged && whole.is_doubtful(lu.type))) {
+    const Stacked<T> a(task.in[0]);
+    Whole<T, N> whole(a, member);
+    whole.factor();
+    if (whole.is_strained(a, member, determines) || (judged && whole.is_doubtful(lu.type))) {
       report_doubt(task, member);
+    } else if (determines) {
+      write_determinant(task, member, whole.determinant());
     } else {
       written[threadIdx.x] = true;
       if (SmallTask::has(task.out[2])) Stacked<Real<T>>(task.out[2])(member, 0, 0) = whole.norm;
     }
+    if (determines) return;
 #pragma unroll
     for (int e = 0; e < N * N; ++e)
       factors[threadIdx.x][by_rows ? e : e % N * N + e / N] = whole.rows[e / N][e % N];

@@ -62,22 +62,23 @@ class Sides {
     return zeros;
   }
 
+  // The rows turn by one place after each of their blocks. So the loop stays rolled, and in the
+  // cache for instructions.
   template <bool Lower>
   __device__ void solve(const Entries<T>& t) {
     constexpr int way = Lower ? 1 : -1;
 #pragma unroll 1
     for (int k = 0; k < columns_ahead; ++k) prefetch(t, Lower ? k : n_ - 1 - k);
     conjugate_if(t.conjugated);
-#pragma unroll
+#pragma unroll 1
     for (int step = 0; step < rows_each; ++step) {
       const int r = Lower ? step : rows_each - 1 - step;
       const int count = min(n_ - r * lanes_, lanes_);
-      if (count <= 0) continue;
       // Each column is read while the one before is used.
       T even[rows_each]{};
       T odd[rows_each]{};
       int owner = Lower ? 0 : count - 1;
-      read_column<Lower>(t, r, owner, even);
+      if (count > 0) read_column<Lower>(t, r, owner, even);
 #pragma unroll 1
       for (int left = count; left > 0; left -= 2, owner += 2 * way) {
         if (left > 1) read_column<Lower>(t, r, owner + way, odd);
@@ -86,6 +87,7 @@ class Sides {
         if (left > 2) read_column<Lower>(t, r, owner + 2 * way, even);
         eliminate<Lower>(t, r, owner + way, odd);
       }
+      turn_rows<Lower>();
     }
     conjugate_if(t.conjugated);
   }
@@ -119,18 +121,34 @@ class Sides {
       x_[e / width][e % width] = kernels::conjugate_if(true, x_[e / width][e % width]);
   }
 
+  // The row that is so many blocks beyond the one in hand.
+  template <bool Lower>
+  __device__ T (&beyond(int i)) [width] { return x_[Lower ? i : rows_each - 1 - i]; }
+
+  template <bool Lower>
+  __device__ void turn_rows() {
+#pragma unroll
+    for (int c = 0; c < width; ++c) {
+      const T finished = beyond<Lower>(0)[c];
+#pragma unroll
+      for (int i = 1; i < rows_each; ++i) beyond<Lower>(i - 1)[c] = beyond<Lower>(i)[c];
+      beyond<Lower>(rows_each - 1)[c] = finished;
+    }
+  }
+
   // The lane's part, beyond the diagonal, of the column whose unknown is `owner`'s row r. Places
-  // past the last row are left as they are.
+  // past the triangle's end are left as they are.
   template <bool Lower>
   __device__ void read_column(const Entries<T>& t, int r, int owner, T (&column)[rows_each]) const {
     const int k = r * lanes_ + owner;
     prefetch(t, k + (Lower ? columns_ahead : -columns_ahead));
-    const std::byte* entry = t.data + k * t.across + row(Lower ? r : 0) * t.down;
+    const int present = Lower ? rows_ - r : r + 1;
+    const std::byte* entry = t.data + k * t.across + row(r) * t.down;
+    column[0] = T{};
 #pragma unroll
-    for (int i = Lower ? r : 0; i < (Lower ? rows_each : r + 1); ++i, entry += lanes_ * t.down) {
-      const bool beyond = i != r || (Lower ? lane_ > owner : lane_ < owner);
-      if (i == r) column[i] = T{};
-      if (beyond && (!Lower || i < rows_)) column[i] = *reinterpret_cast<const T*>(entry);
+    for (int i = 0; i < rows_each; ++i, entry += (Lower ? lanes_ : -lanes_) * t.down) {
+      if (i < present && (i > 0 || (Lower ? lane_ > owner : lane_ < owner)))
+        column[i] = *reinterpret_cast<const T*>(entry);
     }
   }
 
@@ -139,17 +157,18 @@ class Sides {
     if (t.inverses != nullptr && lane_ == owner) {
       const T inverse = t.inverses[row(r)];
 #pragma unroll
-      for (T& own : x_[r]) own = own * inverse;
+      for (T& own : beyond<Lower>(0)) own = own * inverse;
     }
     T unknowns[width];
 #pragma unroll
     for (int c = 0; c < width; ++c)
-      unknowns[c] = from_lane(x_[r][c], threadIdx.x % 32 - lane_ + owner);
+      unknowns[c] = from_lane(beyond<Lower>(0)[c], threadIdx.x % 32 - lane_ + owner);
 #pragma unroll
-    for (int i = Lower ? r : 0; i < (Lower ? rows_each : r + 1); ++i) {
-      if (Lower && i > r && i % 2 == 0 && i * lanes_ >= n_) break;
+    for (int i = 0; i < rows_each; ++i) {
+      if (i > 0 && (Lower ? (r + i) * lanes_ >= n_ : i > r)) break;
 #pragma unroll
-      for (int c = 0; c < width; ++c) x_[i][c] = minus_product(x_[i][c], column[i], unknowns[c]);
+      for (int c = 0; c < width; ++c)
+        beyond<Lower>(i)[c] = minus_product(beyond<Lower>(i)[c], column[i], unknowns[c]);
     }
   }
 

@@ -49,7 +49,8 @@ SmallTask factor_members(Job& job, const Array& matrices, const FactorPlan& plan
   } else if (try_small(SmallWork::judged_lu, a, {into.factors, into.pivots, into.norms})) {
     verdict.check = false;
     verdict.out = {};
-  } else if ((!job.on_cpu() && a.first.bytes() > most_bytes_whole) || !try_small(SmallWork::lu, a, {into.factors, into.pivots})) {
+  } else if ((!job.on_cpu() && a.first.bytes() > most_bytes_whole) ||
+             !try_small(SmallWork::lu, a, {into.factors, into.pivots})) {
     const int64_t n = a.first.rows;
     const bool in_place = into.factors.first.is_column_major();
     const Stack packed = in_place ? into.factors : pack(job, whole, Half::lower, UpperHalf::copied);

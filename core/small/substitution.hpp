@@ -21,7 +21,7 @@ class Substitution {
       : n_(task.rows()),
         sides_(SmallTask::has(task.in[1]) ? static_cast<int>(task.in[1].first.columns) : 0),
         judges_(task.check && task.factors != Factors::triangle),
-        panel_(room.template tile<T>(n_, std::min(n_, panel_width(task)))),
+        panel_(room.template tile<T>(n_, std::min(n_, panel_width(task, Room::is_scarce)))),
         x_(room.template tile<T>(n_,
                                  std::min(sides_, int{SmallTask::most_sides}) + (judges_ ? 1 : 0))),
         inverses_(room.template line<T>(panel_.columns)),
@@ -69,8 +69,8 @@ class Substitution {
   };
 
   // A narrow one lets more members run at once. Measured on an H200.
-  TOWLINE_SMALL int panel_width(const SmallTask& task) const {
-    if (sides_ <= 2 && n_ <= 64) return n_ <= 16 || has_deep_lanes(task) ? 4 : 8;
+  TOWLINE_SMALL int panel_width(const SmallTask& task, bool scarce) const {
+    if (scarce && sides_ <= 2 && n_ <= 64) return n_ <= 16 || has_deep_lanes(task) ? 4 : 8;
     return n_ > 128 ? 8 : 16;
   }
 

@@ -131,6 +131,9 @@ struct Tile {
 template <bool Counting>
 class Room {
  public:
+  // Whether members compete for it, as they do for a GPU's shared memory.
+  static constexpr bool is_scarce = true;
+
   Room() = default;
   TOWLINE_SMALL explicit Room(std::byte* memory) : memory_(memory) {}
 
@@ -156,6 +159,8 @@ class Room {
 // The same, with the tiles in memory of their own.
 template <bool Counting>
 struct SplitRoom {
+  static constexpr bool is_scarce = true;
+
   template <class T>
   TOWLINE_SMALL Line<T> line(int length) {
     return lines.template line<T>(length);

@@ -1,5 +1,6 @@
 """Stacks of small matrices, which go through kernels of their own, against LAPACK."""
 
+import os
 import pickle
 
 import numpy as np
@@ -15,7 +16,9 @@ SHAPES = [(1, 4), (5, 1), (3, 2), (2, 7), (12, 9), (10, 16), (40, 33), (70, 3)]
 
 
 def assert_batched(device, n):
-    assert tw.last_report().method.startswith("batched") or (device == "cpu" and n > 8)
+    # The cards that a GPU can pose as have less shared memory, or are too slow for far room.
+    widest = 8 if device == "cpu" else 45 if os.environ.get("TOWLINE_TEST_POSE") else n
+    assert tw.last_report().method.startswith("batched") or n > widest
 
 
 def beyond_shared_memory(device, dtype):

@@ -3,7 +3,6 @@
 
 #include "core/backend/cpu/openblas.hpp"
 #include "core/backend/cpu/queue.hpp"
-#include "core/small/room.hpp"
 #include "core/small/work.hpp"
 
 namespace towline::cpu {
@@ -86,8 +85,9 @@ struct Alone {
 template <class T>
 class LibraryCholesky {
  public:
-  LibraryCholesky(const SmallTask& task, small::Room<false>& room)
-      : l_(room.tile<T>(task.rows(), task.rows())) {}
+  template <class Room>
+  LibraryCholesky(const SmallTask& task, Room& room)
+      : l_(room.template tile<T>(task.rows(), task.rows())) {}
 
   void run(const SmallTask& task, small::Member<Alone>& team) const {
     static constinit blas::Routine potrf("potrf");
@@ -106,10 +106,18 @@ class LibraryCholesky {
   small::Tile<T> l_;
 };
 
+template <bool Counting>
+struct AmpleRoom : small::Room<Counting> {
+  using small::Room<Counting>::Room;
+  static constexpr bool is_scarce = false;
+};
+
 template <class Algorithm>
-void run_on_each(const SmallTask& task, int64_t bytes) {
-  std::vector<std::complex<double>> memory(bytes / sizeof(std::complex<double>) + 1);
-  small::Room<false> room(reinterpret_cast<std::byte*>(memory.data()));
+void run_on_each(const SmallTask& task) {
+  AmpleRoom<true> counter;
+  [[maybe_unused]] const Algorithm model(task, counter);
+  std::vector<std::complex<double>> memory(counter.used() / sizeof(std::complex<double>) + 1);
+  AmpleRoom<false> room(reinterpret_cast<std::byte*>(memory.data()));
   Algorithm algorithm(task, room);
   for (int32_t index = 0; index < task.in[0].count; ++index) {
     small::Member member(Alone{task.in[0].first.type}, index, true);
@@ -121,14 +129,12 @@ void run_on_each(const SmallTask& task, int64_t bytes) {
 }  // namespace
 
 void CpuQueue::work_on_small(const SmallTask& task) {
-  const int64_t bytes = small::bytes_for(task);
   if (task.work == SmallWork::cholesky && task.rows() > widest_without_library) {
     return dispatch(task.in[0].first.type,
-                    [&]<class T>(T) { run_on_each<LibraryCholesky<T>>(task, 2 * bytes); });
+                    [&]<class T>(T) { run_on_each<LibraryCholesky<T>>(task); });
   }
-  small::with_algorithm(task, [&]<class Algorithm>(std::type_identity<Algorithm>) {
-    run_on_each<Algorithm>(task, bytes);
-  });
+  small::with_algorithm(
+      task, [&]<class Algorithm>(std::type_identity<Algorithm>) { run_on_each<Algorithm>(task); });
 }
 
 }  // namespace towline::cpu

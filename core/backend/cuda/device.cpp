@@ -121,6 +121,9 @@ class Gpu : public Device {
     if (task.work == SmallWork::judged_lu) return kernels::suits_registers(task);
     // So few of a larger one run at once that its sweeps leave the GPU idle.
     if (task.work == SmallWork::eigen && task.rows() > 96) return false;
+    // With slow doubles, such a launch would outlast a display's time limit.
+    if (small::lies_far(task) && hardware_.has_slow_doubles() && is_double(task.in[0].first.type))
+      return false;
     return small::bytes_for(task) <= hardware_.shared_bytes;
   }
 

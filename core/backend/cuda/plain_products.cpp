@@ -10,7 +10,10 @@ namespace {
 
 // Where each route starts to pay, measured on an H100.
 constexpr double least_for_blas = 0x1p27;  // real multiplications
-constexpr int64_t longest_small(Type type) { return is_complex(type) ? 12 : 20; }  // in a stack
+// In a stack. A short one is over before cuBLAS has chosen its kernel.
+constexpr int64_t longest_small(const Stack& c) {
+  return !is_complex(c.first.type) ? 20 : c.count <= 4096 ? 16 : 12;
+}
 
 kernels::StridedProduct as_views(const Product& product) {
   const auto applied = [](const Stack& a, Transpose op) {
@@ -92,7 +95,7 @@ void PlainProducts::multiply_plainly(const Product& product) {
   const Matrix& c = product.c.first;
   const kernels::StridedProduct views = as_views(product);
   if (product.c.count > 1 &&
-      std::max({c.rows, c.columns, product.depth()}) <= longest_small(c.type)) {
+      std::max({c.rows, c.columns, product.depth()}) <= longest_small(product.c)) {
     return kernels::multiply_small(stream_, {views.a, views.b, views.c, views.conjugate_a,
                                              views.conjugate_b, views.alpha, views.beta});
   }
