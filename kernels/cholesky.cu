@@ -108,18 +108,7 @@ __global__ void lower_halves(Stacked<T> source, Stacked<T> destination, int64_t 
   }
 }
 
-__global__ void starts(std::byte* first, int64_t stride, int64_t count, std::byte** addresses) {
-  await_earlier_kernels();
-  const int64_t index = int64_t{blockIdx.x} * threads + threadIdx.x;
-  if (index < count) addresses[index] = first + index * stride;
-}
-
 }  // namespace
-
-void list_addresses(const Stream& stream, Stack a, std::byte** addresses) {
-  launch(stream, starts, {blocks_for(a.count, threads), threads}, a.first.data, a.stride, a.count,
-         addresses);
-}
 
 void cholesky_leaves(const Stream& stream, Stack a, uint32_t* tickets) {
   const int64_t below = a.first.rows - a.first.columns;

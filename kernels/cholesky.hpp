@@ -9,7 +9,4 @@ namespace towline::kernels {
 void cholesky_leaves(const Stream& stream, Stack a, uint32_t* tickets);
 void copy_lower(const Stream& stream, Stack source, Stack destination, UpperHalf upper);
 
-// Where each matrix starts, as cuBLAS's batched routines want it.
-void list_addresses(const Stream& stream, Stack a, std::byte** addresses);
-
 }  // namespace towline::kernels

@@ -13,7 +13,15 @@ from pathlib import Path
 
 MARKER = re.compile(r'^# \d+ "(.*)".*\n', re.MULTILINE)
 # What nvcc wrote, and those of its headers that declare nothing to another compiler.
-FROM_NVCC = (".stub.c", ".fatbin.c", "/host_runtime.h", "/fatbinary_section.h", "/crt/mma.h")
+FROM_NVCC = (
+    ".stub.c",
+    ".fatbin.c",
+    "/host_runtime.h",
+    "/fatbinary_section.h",
+    "/crt/mma.h",
+    "/device_launch_parameters.h",
+)
+FOR_DEVICE_ALONE = {"<cuda_pipeline.h>"}
 LONG = re.compile(
     r"""(?P<kept>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\blong\s+(?:long|double)\b)"""
     r"|(?P<type>\blong\b)"
@@ -57,9 +65,9 @@ def rewrite(text: str, root: Path, name: str) -> str:
     # A constructor and an exit handler would both run in DllMain.
     code = replaced(code, "__attribute__((__constructor__))", "")
     code = replaced(code, "extern int atexit(void(*)(void)) throw();", "")
-    code = replaced(code, "atexit(__cudaUnregisterBinaryUtil);", "")
+    code = replaced(code, "atexit(__cudaUnregisterBinaryUtil)", "")
     code = replaced(code, r".section .nv_fatbin, \"a\"", r".section .rdata, \"dr\"")
-    includes = "".join(f"#include {header}\n" for header in sorted(headers))
+    includes = "".join(f"#include {header}\n" for header in sorted(headers - FOR_DEVICE_ALONE))
     return f"{includes}{code}\nvoid towline_list_{name}() {{ __sti____cudaRegisterAll(); }}\n"
 
 

@@ -37,7 +37,8 @@ foreach(source IN LISTS portable hopper)
     COMMAND Python::Interpreter ${rewriter} ${PROJECT_SOURCE_DIR} ${name} ${half}.ii ${half}.cpp
     VERBATIM)
   target_sources(towline_kernels PRIVATE ${half}.cpp)
-  set_source_files_properties(${half}.cpp PROPERTIES COMPILE_OPTIONS "-w;-O1")
+  # A template's member may still be initialised by a function that only the device has.
+  set_source_files_properties(${half}.cpp PROPERTIES COMPILE_OPTIONS "-w;-O1;-fpermissive")
   string(APPEND declarations "void towline_list_${name}();\n")
   string(APPEND calls "  towline_list_${name}();\n")
 endforeach()

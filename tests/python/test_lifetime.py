@@ -64,8 +64,9 @@ def test_a_stale_library_is_passed_over_or_named(scenario, tmp_path, name):
     scenario("stale_library", stale, LD_LIBRARY_PATH=path, HIDE_WHEELS="1")
 
 
-def test_importing_points_the_library_at_nvidias_wheels(python, tmp_path):
-    folder = tmp_path / "nvidia" / "cu13" / "lib"
+@pytest.mark.parametrize("package", ["cu13", "cublas", "cuda_nvrtc"])
+def test_importing_points_the_library_at_nvidias_wheels(python, tmp_path, package):
+    folder = tmp_path / "nvidia" / package / "lib"
     folder.mkdir(parents=True)
     program = """if True:
         import importlib, sys, towline

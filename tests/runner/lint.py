@@ -56,7 +56,7 @@ def tidiers(build: Path) -> Iterator[Command]:
     units = {unity.parents[1].stem: unity for unity in unities}
     others = (":!tests/support/catch_main.cpp", ":!*windows*", ":!tests/packages")
     for name in project_files("*.c", "*.cpp", *others):
-        needs_cuda = name.startswith("core/backend/cuda/") and not has_cuda
+        needs_cuda = name.startswith(("core/backend/cuda/", "kernels/")) and not has_cuda
         if f'/{name}"' not in united and not needs_cuda:
             units[name] = ROOT / name
     tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", f"-p={build}/tidy"]

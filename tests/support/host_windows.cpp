@@ -73,17 +73,28 @@ void run_on_stack_of(size_t bytes, std::function<void()> work) {
 }
 
 Pages::Pages(int64_t bytes, bool in_file) : bytes_(bytes) {
-  const HANDLE file = in_file ? temporary_file() : INVALID_HANDLE_VALUE;
+  // Wine keeps even a nameless mapping in a file, which Linux's driver will not pin for writing.
+  if (!in_file) {
+    data_ =
+        static_cast<char*>(VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE));
+    require(data_ != nullptr, "VirtualAlloc");
+    return;
+  }
+  const HANDLE file = temporary_file();
   const HANDLE mapping = CreateFileMappingW(file, nullptr, PAGE_READWRITE, bytes >> 32,
                                             static_cast<DWORD>(bytes), nullptr);
   require(mapping != nullptr, "CreateFileMapping");
   data_ = static_cast<char*>(MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0));
   require(data_ != nullptr, "MapViewOfFile");
   CloseHandle(mapping);
-  if (in_file) CloseHandle(file);
+  CloseHandle(file);
 }
 
-Pages::~Pages() { UnmapViewOfFile(data_); }
+Pages::~Pages() {
+  MEMORY_BASIC_INFORMATION region{};
+  VirtualQuery(data_, &region, sizeof region);
+  region.Type == MEM_PRIVATE ? VirtualFree(data_, 0, MEM_RELEASE) : UnmapViewOfFile(data_);
+}
 
 void Pages::make_read_only() const {
   DWORD before = 0;

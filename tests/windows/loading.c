@@ -1,4 +1,5 @@
-/* Loads and unloads the DLL, before and after using it. Usage: loading.exe PATH */
+/* Loads and unloads the DLL, before and after using it, and leaves another loaded.
+   Usage: loading.exe TOWLINE OTHER */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 enum { ORDER = 700 };
 static double matrix[ORDER * ORDER];
 static tow_factorization lu;
+static tow_report report = TOW_REPORT_INIT;
 
 static void expect(int holds, const char* text) {
   if (holds) return;
@@ -32,7 +34,7 @@ static int count_threads(void) {
   return count;
 }
 
-/* Factors on the first call alone, so later ones show that the handle is still good. */
+/* Keeps the factors of the first call, so later ones show that the handle is still good. */
 static DWORD WINAPI use(void* library) {
   double vector[ORDER];
   for (int i = 0; i < ORDER; ++i) {
@@ -45,29 +47,36 @@ static DWORD WINAPI use(void* library) {
   if (status == TOW_OK) {
     status = FIND(library, tow_factorization_solve)(lu, TOW_NO_TRANSPOSE, &x, &x, NULL);
   }
+  if (status == TOW_OK) status = FIND(library, tow_solve)(NULL, &a, &x, &x, NULL);
   expect(status == TOW_OK, FIND(library, tow_last_error)());
-  for (int i = 0; i < ORDER; ++i) EXPECT(vector[i] == 2);
+  for (int i = 0; i < ORDER; ++i) EXPECT(vector[i] == 1);
+  FIND(library, tow_last_report)(&report);
   return 0;
 }
 
 int wmain(int count, wchar_t** arguments) {
-  EXPECT(count == 2);
+  EXPECT(count == 3);
   const int threads = count_threads();
   for (int round = 0; round < 20; ++round) {
     const HMODULE library = LoadLibraryW(arguments[1]);
     EXPECT(library != NULL);
     EXPECT(count_threads() == threads);
     EXPECT(GetModuleHandleW(L"towline_blas.dll") == NULL);
+    EXPECT(GetModuleHandleW(L"nvcuda.dll") == NULL);
     EXPECT(FreeLibrary(library));
     EXPECT(GetModuleHandleW(L"towline.dll") == NULL);
   }
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < 100; ++round) {
     const HMODULE library = LoadLibraryW(arguments[1]);
     const HANDLE thread = CreateThread(NULL, 0, use, library, 0, NULL);
     EXPECT(WaitForSingleObject(thread, INFINITE) == WAIT_OBJECT_0);
-    use(library);
+    CloseHandle(thread);
+    if (round % 10 == 0) use(library);
     EXPECT(FreeLibrary(library));
     EXPECT(GetModuleHandleW(L"towline.dll") == library);
   }
+  printf("100 rounds on %s\n", report.device);
+  fflush(stdout);
+  EXPECT(LoadLibraryW(arguments[2]) != NULL);
   return 0;
 }

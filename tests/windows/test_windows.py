@@ -1,41 +1,12 @@
-"""The cross-built DLL under Wine. TOWLINE_BUILD is a build of packaging/setup --windows --tests."""
+"""The cross-built DLL under Wine, on the CPU."""
 
-import os
 import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("TOWLINE_BUILD", ROOT / "build/windows")).resolve()
-WINE = os.environ | {
-    "WINEPREFIX": str(BUILD / "wine"),
-    "WINEDEBUG": "-all",
-    # A crash must end the program, not wait in a debugger.
-    "WINEDLLOVERRIDES": "winedbg.exe,mscoree,mshtml=d",
-    "LC_ALL": "C.UTF-8",
-}
-
-
-def run(*command: str | Path, status: int = 0) -> str:
-    done = subprocess.run(command, env=WINE, capture_output=True, text=True, timeout=600)
-    assert done.returncode == status, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
-
-
-@pytest.fixture(scope="module", autouse=True)
-def wine_server() -> Iterator[None]:
-    """Started apart, because it would otherwise hold the first program's pipes open."""
-    (BUILD / "wine").mkdir(exist_ok=True)
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    subprocess.run(["wineserver", "--persistent=600"], env=WINE, **quiet)
-    subprocess.run(["wine", "wineboot"], env=WINE, timeout=600, check=True, **quiet)
-    yield
-    subprocess.run(["wineserver", "--kill"], env=WINE)
+from wine import BUILD, ROOT, as_on_windows, run
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +22,18 @@ def test_the_c_interfaces_tests_pass() -> None:
 
 def test_it_loads_and_unloads_from_any_folder(installed: Path, tmp_path: Path) -> None:
     program = shutil.copy(BUILD / "bin/loading.exe", tmp_path)
-    run("wine", program, "Z:" + str(installed / "bin/towline.dll").replace("/", "\\"))
+    libraries = map(as_on_windows, [installed / "bin/towline.dll", BUILD / "bin/late.dll"])
+    assert run("wine", program, *libraries).startswith("100 rounds on cpu\n")
+
+
+@pytest.mark.cuda_build
+def test_a_call_while_the_process_ends_is_kept_from_the_driver() -> None:
+    libraries = map(as_on_windows, [BUILD / "bin/towline.dll", BUILD / "bin/late.dll"])
+    assert run("wine", BUILD / "bin/loading.exe", *libraries).endswith("refused\nsolved\n")
+
+
+def test_fortran_factors_and_solves_a_complex_matrix() -> None:
+    assert run("wine", BUILD / "bin/fortran_complex_solve.exe", "cpu", "200").count("on cpu") == 2
 
 
 def test_a_program_links_with_the_installed_tree(installed: Path) -> None:
@@ -82,6 +64,7 @@ def test_it_exports_the_header_alone_and_needs_only_windows() -> None:
 
 def test_none_of_its_own_code_runs_in_dll_main() -> None:
     objects = [*BUILD.glob("core/**/*.obj"), *BUILD.glob("capi/**/src/*.obj")]
+    objects += BUILD.glob("kernels/**/*.obj")
     assert len(objects) > 30
     sections = run("x86_64-w64-mingw32-objdump", "--section-headers", "--syms", *objects)
     assert re.findall(r"\.ctors|\.dtors|\.CRT\S*|DllMain", sections) == []

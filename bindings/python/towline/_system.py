@@ -47,9 +47,15 @@ def device_name(call: str, device: object) -> str | None:
 
 def add_wheel_folders() -> None:
     """Tells the library where pip has put NVIDIA's libraries, without loading any."""
+    newer, older = ("bin/x86_64", "bin") if sys.platform == "win32" else ("lib", "lib")
+    # CUDA 13's wheels share a folder, and each of CUDA 12's has its own.
+    parts = ("cublas", "cuda_nvrtc", "cusolver", "cusparse", "nvjitlink")
+    places = [f"cu13/{newer}", *(f"{part}/{older}" for part in parts)]
     for entry in sys.path:
-        if isinstance(entry, str):
-            folder = os.path.join(entry, "nvidia", "cu13", "lib")
+        if not isinstance(entry, str) or not os.path.isdir(os.path.join(entry, "nvidia")):
+            continue
+        for place in places:
+            folder = os.path.join(entry, "nvidia", place)
             if os.path.isdir(folder):
                 _native.tow_add_library_folder(os.fsencode(os.path.abspath(folder)))
 

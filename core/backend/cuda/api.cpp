@@ -114,8 +114,9 @@ struct Startup : Api {
 constinit std::atomic<const Startup*> startup{nullptr};
 constinit std::atomic<int> generation_at_start{-1};
 constinit std::atomic<int> fatal_status{0};
-constinit std::mutex starting;
 constinit platform::Turnstile until_exit;
+
+struct Starting : std::mutex {};
 
 [[noreturn]] void refuse_at_exit() {
   fail(TOW_ERROR_DEVICE, "cuda: the process is exiting, and the driver may be gone; use the CPU");
@@ -135,7 +136,7 @@ const Api& start_driver() {
   if (platform::is_ending()) refuse_at_exit();
   if (startup == nullptr && !is_forked()) {
     generation_at_start = platform::fork_generation();
-    const std::lock_guard lock(starting);
+    const std::lock_guard<std::mutex> lock(lasting<Starting>());
     if (startup == nullptr) {
       auto fresh = std::make_unique<Startup>();
       fresh->attempt();

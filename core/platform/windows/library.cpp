@@ -3,8 +3,11 @@
 #include <windows.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <ranges>
+
+#include "core/platform/exit.hpp"
 
 namespace towline::platform {
 namespace {
@@ -48,9 +51,31 @@ std::string describe_error(DWORD code) {
   return words.empty() ? "error " + std::to_string(code) : narrow(words);
 }
 
+// Changes whenever a DLL is loaded. This one is pinned by now, so it outlasts the notices.
+uint64_t loader_events() {
+  static constinit std::atomic<uint64_t> events{1};
+  static constinit std::atomic_flag watching;
+  if (!watching.test_and_set()) {
+    using Notice = void(CALLBACK*)(ULONG, const void*, void*);
+    using Watch = LONG(NTAPI*)(ULONG, Notice, void*, void**);
+    // No import library has it.
+    const auto watch = reinterpret_cast<Watch>(reinterpret_cast<void*>(
+        GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "LdrRegisterDllNotification")));
+    void* cookie = nullptr;
+    watch(0, [](ULONG, const void*, void*) { ++events; }, nullptr, &cookie);
+    ++events;
+  }
+  return events;
+}
+
 }  // namespace
 
 Library Library::open(const std::string& path, std::string& problem) {
+  // The caller is then in some DLL's DllMain, where loading another can end the process.
+  if (is_ending()) {
+    problem = path + ": the process is exiting";
+    return {};
+  }
   std::wstring wide = widen(path);
   std::ranges::replace(wide, L'/', L'\\');
   // The program's folder, the system's, and those of AddDllDirectory: neither the current folder
@@ -73,8 +98,15 @@ Library Library::open(const std::string& path, std::string& problem) {
 }
 
 Library Library::loaded(const char* name) {
+  // A small solve asks this for each array, and Wine searches the disk for a DLL that is not
+  // loaded.
+  using Search = std::pair<size_t, uint64_t>;
+  thread_local Search in_vain;
+  const Search search(std::hash<std::string_view>()(name), loader_events());
+  if (search == in_vain) return {};
   HMODULE module = nullptr;
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN, widen(name).c_str(), &module);
+  if (module == nullptr) in_vain = search;
   return Library(module);
 }
 
