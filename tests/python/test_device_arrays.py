@@ -122,8 +122,6 @@ def test_the_spellings_of_transposes_and_shapes(put):
         lambda a: a.reshape(6, 4),
         lambda a: a.reshape(-1),
         lambda a: a[:1, :1, 0].reshape(()),
-        lambda a: np.transpose(a),
-        lambda a: np.reshape(a, (4, -1)),
     ):
         assert_same(change(put(host)), change(host))
     assert_same(put(host).mT, host.swapaxes(1, 2))
@@ -135,7 +133,12 @@ def test_the_spellings_of_transposes_and_shapes(put):
 def test_parts_and_conjugates(put, kind):
     host = counting((3, 4), kind)
     there = put(host)
-    for part in (np.real, np.imag, lambda a: a.conj(), lambda a: a.T[::-2].conj().imag):
+    for part in (
+        operator.attrgetter("real"),
+        operator.attrgetter("imag"),
+        lambda a: a.conj(),
+        lambda a: a.T[::-2].conj().imag,
+    ):
         assert_same(part(there), part(host))
     for each in (there, host):
         each[1].real = 7
@@ -416,12 +419,24 @@ def test_with_a_numpy_array_the_result_is_numpys(put):
     assert_same(there, host + host[0])
 
 
+def test_what_programs_for_0_2_0_rely_on(put):
+    host = counting((2, 3), "complex128")
+    there, twin = put(host), put(host)
+    assert there and [twin, there].index(there) == 1 and there != twin
+    for call in (np.real, np.imag, np.transpose, np.shape, np.iscomplexobj, np.sum):
+        assert type(call(there)) is type(call(host))
+        assert np.array_equal(call(there), call(host))
+    assert type(np.sum(a=there, axis=0)) is type(np.reshape(there, -1)) is np.ndarray
+    assert np.array_equal(np.concatenate([there, twin]), np.concatenate([host, host]))
+    with pytest.raises(TypeError):
+        np.copyto(there, host)
+
+
 def test_comparisons_and_numbers(put):
     host = counting((2, 3))
     there = put(host)
-    assert np.array_equal(there > 2, host > 2) and np.array_equal(
-        there != there[0], host != host[0]
-    )
+    assert np.array_equal(there > 2, host > 2) and np.array_equal(there != 1, host != 1)
+    assert np.array_equal(there <= there[0], host <= host[0])
     assert there not in (None, "text") and {there: 1}[there] == 1
     number = tw.matmul(there[0], there[0])
     assert isinstance(number, tw.DeviceArray) and 13 < number <= 14 and number
@@ -464,7 +479,6 @@ def test_comparisons_and_numbers(put):
         ("a + None", TypeError, "unsupported operand"),
         ("a @ a[:, 0]", ValueError, "do not match"),
         ("a @ 2", TypeError, "unsupported operand"),
-        ("bool(a)", ValueError, "not one number"),
         ("float(a)", TypeError, "not a number"),
         ("list(a[0, 0, ...])", TypeError, "no length"),
     ],

@@ -45,9 +45,23 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["DeviceArray", 
     def method(self: "DeviceArray", other: object) -> Any:
         if not isinstance(other, DeviceArray | int | float | complex | np.generic | list | tuple):
             return NotImplemented
+        if isinstance(other, DeviceArray) and compare in (operator.eq, operator.ne):
+            return NotImplemented  # so lists of arrays can be searched, as in 0.2.0
         return compare(self.numpy(), other.numpy() if isinstance(other, DeviceArray) else other)
 
     return method
+
+
+class _Bare:
+    """An array without the methods that some of NumPy's functions would call in their own place."""
+
+    def __init__(self, array: "DeviceArray") -> None:
+        self._array = array
+        self.shape, self.ndim, self.size = array.shape, array.ndim, array.size
+        self.dtype = array.dtype
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return self._array.__array__(dtype, copy)
 
 
 class DeviceArray:
@@ -55,7 +69,8 @@ class DeviceArray:
 
     Slices, transposes, assignment, ``+ - * / // % **``, ``abs`` and ``@`` follow NumPy's rules
     and stay on the GPU. Where NumPy gives a scalar for an element, a sum or a product of vectors,
-    so does this. Comparisons, and operators with a NumPy array, give NumPy arrays.
+    so does this. Comparisons, NumPy's functions and operators with a NumPy array give NumPy arrays,
+    but ``==`` between two of these asks whether they are one object.
 
     CuPy, PyTorch and JAX import it with no copy, through their ``from_dlpack`` or through
     ``__cuda_array_interface__``. Its memory is freed when it, its views and all such imports are
@@ -311,15 +326,14 @@ class DeviceArray:
         dtype: DTypeLike | None = None,
         out: object = None,
         keepdims: bool = False,
-        **others: Any,
     ) -> Any:
         """The sum along some axes, or else of all elements, as `numpy.sum` gives it.
 
-        With ``initial``, ``where`` or an ``out`` on the host, NumPy itself sums a copy.
+        With an ``out`` on the host, NumPy itself sums a copy.
         """
-        if others or not isinstance(out, DeviceArray | None):
+        if not isinstance(out, DeviceArray | None):
             total: Callable[..., Any] = self.numpy().sum
-            return total(axis, dtype, out, keepdims, **others)
+            return total(axis, dtype, out, keepdims)
         every = range(self.ndim)
         summed = every if axis is None else _layouts.distinct_axes("sum: axis", axis, self.ndim)
         kept = [k for k in every if k not in summed]
@@ -459,7 +473,7 @@ class DeviceArray:
         return self.item()
 
     def __bool__(self) -> bool:
-        return bool(self.item())
+        return self.size != 1 or bool(self.item())
 
     def __int__(self) -> int:
         return int(self._number())
@@ -481,6 +495,19 @@ class DeviceArray:
         if copy is False:
             raise ValueError("a DeviceArray cannot become a NumPy array without a copy")
         return np.asarray(self.numpy(), dtype)
+
+    def __array_function__(
+        self, function: Any, types: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
+        if not all(each is np.ndarray or issubclass(each, DeviceArray) for each in types):
+            return NotImplemented
+
+        def bare(value: object) -> object:
+            return _Bare(value) if isinstance(value, DeviceArray) else value
+
+        # An ndarray's own method runs the function without asking its arguments again.
+        named = {name: bare(value) for name, value in keywords.items()}
+        return np.empty(0).__array_function__(function, (), (*map(bare, arguments),), named)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

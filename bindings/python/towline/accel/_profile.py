@@ -109,7 +109,8 @@ def start() -> None:
     """Records the calls of the gates that are made from now on."""
     global _is_on
     _is_on = True
-    os.register_at_fork(after_in_child=_stop)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_stop)
     if drop_in := _drop_in.library():
         drop_in.towline_accel_start_recording()
     _thread.start_new_thread(_sample, (threading.main_thread().ident or 0,))
