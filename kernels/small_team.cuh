@@ -121,22 +121,22 @@ struct FarThreads : Threads {
   }
   __device__ void await() const { sync(); }
 
-  // A warp takes each column, so that its loads are of neighbouring elements.
+  // Neighbouring threads load neighbouring elements: a warp takes each column, or in a transpose a
+  // thread does. Its many copies would take a megabyte of the library.
   template <class T>
-  __device__ bool reflect_by_warps(small::Line<T> v, T tau, small::Tile<T> c) const {
-    if (c.down != 1) return false;
-    const int top = lane % 32;
-    const int length = (c.rows - top + 31) / 32;
-    const small::Line<T> part{&v[top], 32 * v.step};
+  static __device__ __noinline__ void reflect(small::Line<T> v, T tau, small::Tile<T> c) {
+    const int in_column = c.down == 1 ? 32 : 1;
+    const Threads sharers{static_cast<int>(threadIdx.x) % in_column, in_column};
+    const int length = (c.rows - sharers.lane + in_column - 1) / in_column;
+    const small::Line<T> part{&v[sharers.lane], in_column * v.step};
 #pragma unroll 1
-    for (int j = lane / 32; j < c.columns; j += lanes / 32) {
-      const small::Line<T> column{&c(top, j), 32};
+    for (int j = threadIdx.x / in_column; j < c.columns; j += blockDim.x / in_column) {
+      const small::Line<T> column{&c(sharers.lane, j), in_column * c.down};
       T weight = small::dot(part, column, length);
-      each_partner([&](int mask) { weight += exchanged(weight, mask); });
-      small::subtract(*this, column, part, times(tau, weight), length);
+      sharers.each_partner([&](int mask) { weight += exchanged(weight, mask); });
+      small::subtract(sharers, column, part, times(tau, weight), length);
     }
-    sync();
-    return true;
+    __syncthreads();
   }
 };
 

@@ -16,10 +16,12 @@ class BidiagonalSweeps {
 
   TOWLINE_SMALL Sweep next() {
     if (floor_ == 0) find_floor();
+    TOWLINE_ROLLED
     while (last_ > 0 && !(std::abs(e_[last_ - 1]) > floor_)) --last_;
     if (last_ <= 0) return {.state = Sweep::done};
     int first = last_;
     R largest = std::abs(d_[last_]);
+    TOWLINE_ROLLED
     for (; first > 0 && std::abs(e_[first - 1]) > floor_; --first) {
       largest = std::max(largest, std::max(std::abs(d_[first - 1]), std::abs(e_[first - 1])));
     }
@@ -80,6 +82,7 @@ class BidiagonalSweeps {
   TOWLINE_SMALL void find_floor() {
     R bound = std::abs(d_[0]);
     R least = bound;
+    TOWLINE_ROLLED
     for (int i = 1; i < n_ && least > 0; ++i) {
       bound = std::abs(d_[i]) * (bound / (bound + std::abs(e_[i - 1])));
       least = std::min(least, bound);
@@ -92,6 +95,7 @@ class BidiagonalSweeps {
   TOWLINE_SMALL static bool split(const Block& b, R& least) {
     int found = std::abs(b.e[b.count - 1]) <= tolerance * std::abs(b.d[b.count]) ? b.count - 1 : -1;
     R bound = least = std::abs(b.d[0]);
+    TOWLINE_ROLLED
     for (int i = 0; i < b.count && found < 0; ++i) {
       if (std::abs(b.e[i]) <= tolerance * bound) found = i;
       bound = std::abs(b.d[i + 1]) * (bound / (bound + std::abs(b.e[i])));
@@ -106,6 +110,7 @@ class BidiagonalSweeps {
     R e = b.e[0];
     R f = (std::abs(d) - shift) * (std::copysign(R{1}, d) + shift / d);
     R g = e;
+    TOWLINE_ROLLED
     for (int i = 0; i < b.count; ++i) {
       const R next_d = b.d[i + 1];
       const R next_e = i + 1 < b.count ? b.e[i + 1] : 0;
@@ -128,6 +133,7 @@ class BidiagonalSweeps {
   TOWLINE_SMALL static void chase_without_shift(const Block& b) {
     Turn right{1, 0};
     Turn left{1, 0};
+    TOWLINE_ROLLED
     for (int i = 0; i < b.count; ++i) {
       R r = 0;
       right = b.right[i] = Turn::clearing(b.d[i] * right.c, b.e[i], r);

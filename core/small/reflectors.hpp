@@ -38,9 +38,6 @@ TOWLINE_SMALL void make_reflector(const Team& team, Line<T> x, int length, T& ta
 // c = (1 - tau v v^H) c
 template <class Team, class T>
 TOWLINE_SMALL void reflect(const Team& team, Line<T> v, T tau, Tile<T> c) {
-  if constexpr (requires { team.reflect_by_warps(v, tau, c); }) {
-    if (team.reflect_by_warps(v, tau, c)) return;
-  }
   // A tall matrix has too few columns to give each thread its own.
   const bool together = team.lanes > 1 && c.rows > 16 * c.columns;
   for (int j = 0; together && j < c.columns; ++j) {
@@ -53,6 +50,12 @@ TOWLINE_SMALL void reflect(const Team& team, Line<T> v, T tau, Tile<T> c) {
     subtract(team, c.column(j), v, times(tau, dot(v, c.column(j), c.rows)), c.rows);
   });
   team.sync();
+}
+
+template <class Team, class T>
+  requires requires(Line<T> v, T tau, Tile<T> c) { Team::reflect(v, tau, c); }
+TOWLINE_SMALL void reflect(const Team& /*team*/, Line<T> v, T tau, Tile<T> c) {
+  Team::reflect(v, tau, c);
 }
 
 // Clears a's first column below its top.

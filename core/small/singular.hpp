@@ -72,8 +72,10 @@ class Singular {
 
   template <class Team>
   TOWLINE_SMALL void make_triangular(const Team& team, Tile<T> r) const {
+    TOWLINE_ROLLED
     for (int k = 0; k < n_; ++k) reduce_column(team, tall_.from(k, k), taus_[2 * n_ + k], d_[k]);
     share(team, 0, n_, [&](int j) {
+      TOWLINE_ROLLED
       for (int i = 0; i < n_; ++i) r(i, j) = i < j ? tall_(i, j) : T{i == j ? d_[j] : 0};
     });
     team.sync();
@@ -82,6 +84,7 @@ class Singular {
   template <class Team>
   TOWLINE_SMALL void make_bidiagonal(const Team& team, Tile<T> a) const {
     // A step from the right is the same as one from the left, in the transpose.
+    TOWLINE_ROLLED
     for (int half = 0; half < 2 * n_ - 1; ++half) {
       const int k = half / 2;
       const bool left = half % 2 == 0;
@@ -90,6 +93,7 @@ class Singular {
     }
     if (!vectors_) return;
     share(team, 1, n_, [&](int j) {
+      TOWLINE_ROLLED
       for (int i = j; i < n_; ++i) w_(i, j) = a(j - 1, i);
     });
     team.sync();
@@ -107,6 +111,7 @@ class Singular {
           rotate(team, w_, sweep, turns_.from(n_));
         }));
     share(team, 0, n_, [&](int k) {
+      TOWLINE_ROLLED
       for (int i = 0; vectors_ && d_[k] < 0 && i < n_; ++i) w_(i, k) = -w_(i, k);
       if (vectors_ && n_ > 32) {
         restore_length(team, u.column(k));
@@ -121,6 +126,7 @@ class Singular {
   template <class Team>
   TOWLINE_SMALL void restore_length(const Team& team, Line<T> x) const {
     double square = 0;
+    TOWLINE_ROLLED
     for (int i = 0; i < n_; ++i) square += squared(x[i]);
     const auto excess = static_cast<R>((square - 1) / 2);
     team.change(x, n_, [&](int, T old) { return old - old * excess; });
@@ -130,9 +136,11 @@ class Singular {
   template <class Team>
   TOWLINE_SMALL void extend(const Team& team) const {
     share(team, 0, m_, [&](int i) {
+      TOWLINE_ROLLED
       for (int j = i < n_ ? n_ : 0; j < u_.columns; ++j) u_(i, j) = T{i == j ? R{1} : R{0}};
     });
     team.sync();
+    TOWLINE_ROLLED
     for (int k = n_ - 1; k >= 0; --k)
       reflect(team, tall_.column(k, k), taus_[2 * n_ + k], u_.from(k, 0));
   }
@@ -146,6 +154,7 @@ class Singular {
     }
     const R largest = d_[order()[0]];
     int rank = 0;
+    TOWLINE_ROLLED
     while (rank < n_ && d_[order()[rank]] > cutoff * largest) ++rank;
     // In single precision, rounding may have decided it.
     const R least = d_[order()[cutoff < epsilon<R> ? n_ - 1 : std::max(rank - 1, 0)]];
@@ -161,6 +170,7 @@ class Singular {
     share(team, 0, rank, [&](int place) {
       const int k = order()[place];
       const R factor = 1 / d_[k];
+      TOWLINE_ROLLED
       for (int j = 0; j < n_; ++j) w_(j, k) *= factor;
     });
     team.sync();
@@ -183,13 +193,16 @@ class Singular {
       return size == 0 || (size < most && size * most > 1) ? 0.0F : 1.0F;
     }) > 0);
     share(team, 0, rank, [&](int k) {
+      TOWLINE_ROLLED
       for (int c = 0; c < sides_; ++c)
         weights_(k, c) = dot(rows.column(order()[k]), b_.column(c), b_.rows);
     });
     team.sync();
     share(team, 0, b_.rows, [&](int i) {
+      TOWLINE_ROLLED
       for (int c = 0; c < sides_; ++c) {
         T rest = b_(i, c);
+        TOWLINE_ROLLED
         for (int k = 0; k < rank; ++k)
           rest = less_product(rest, rows(i, order()[k]), weights_(k, c));
         b_(i, c) = rank < b_.rows ? rest : T{};
@@ -199,6 +212,7 @@ class Singular {
     const R factor = 1 / unit;
     team.template store<T>(task.out[0], [&](int j, int c) {
       T sum{};
+      TOWLINE_ROLLED
       for (int place = 0; place < rank; ++place) {
         const int k = order()[place];
         sum = less_product(sum, -conjugate(columns(j, k)), weights_(place, c) / d_[k]);

@@ -10,7 +10,7 @@
 //   fetch(to, from), and then await()                   copy in the background
 //   rotate(a, n, turns)                                 applies turn t to the columns t and t + 1
 //   factor_by_library(a, pivots)                        is true if it has done LAPACK's getrf
-//   reflect_by_warps(v, tau, c), which it may lack      is true if it has done `reflect`
+//   reflect(v, tau, c), which it may lack               takes the place of the general one
 // One thread alone calls change(line, n, f), which makes each line[i] into f(i, line[i]).
 #pragma once
 

@@ -28,6 +28,8 @@ foreach(source IN LISTS portable hopper)
   set(targets ${for_every_gpu})
   if(source IN_LIST hopper)
     set(targets ${for_hopper})
+  elseif(source IN_LIST small AND NOT for_small STREQUAL CMAKE_CUDA_ARCHITECTURES)
+    list(FILTER targets EXCLUDE REGEX sm_75)
   endif()
   add_custom_command(OUTPUT ${half}.ii DEPENDS ${source} DEPFILE ${half}.d
     COMMAND ${CMAKE_CUDA_COMPILER} --cuda -std=c++20 -DNDEBUG ${targets} ${options} ${includes}
