@@ -63,11 +63,11 @@ class _Pair(Sequence[Any]):
         return held if isinstance(held, tuple) else _exported(held)
 
 
-def _is_worth_keeping(shape: tuple[int, ...], gpu: str | None) -> bool:
-    """Whether unpacking the factors later would cost little beside making them."""
+def _is_worth_keeping(shape: tuple[int, ...], may_cross_bus: bool) -> bool:
+    """Whether that may save more than unpacking the factors later would cost."""
     if len(shape) == 2:
         return shape[0] > _LARGEST_TINY
-    return gpu is None or shape[-1] > _LARGEST_STACKED
+    return may_cross_bus or shape[-1] > _LARGEST_STACKED
 
 
 def lu_factor(
@@ -81,7 +81,7 @@ def lu_factor(
 
     Pass the result to `lu_solve`, and the factors never leave the device that made them. Unpacking
     or indexing it gives SciPy's ``lu`` and ``piv``, where ``a`` is, and frees the device's copy.
-    For a tiny matrix, or a stack of small ones on a GPU, it is that pair from the start.
+    For a tiny matrix, and mostly for a stack of small ones, it is that pair from the start.
 
     A zero pivot draws an `AccuracyWarning`, as does what would draw one from `factor`. ``a`` is
     never overwritten.
@@ -91,7 +91,8 @@ def lu_factor(
     check: Check = "full" if check_finite else "none"
     matrix = as_type(matrix, dtype)
     flags = _native.TOW_ADDON_JUDGE_FACTORS
-    if len(shape) >= 2 and shape[-1] == shape[-2] and _is_worth_keeping(shape, gpu):
+    is_square = len(shape) >= 2 and shape[-1] == shape[-2]
+    if is_square and _is_worth_keeping(shape, gpu is None and device not in (None, "cpu")):
         settings = options("lu_factor", stream_of(matrix), device, None, check, "full")
         try:
             with called_as("lu_factor"):
