@@ -67,7 +67,8 @@ CUfunction function_of(const Stream& stream, const void* address) {
 // With leave to go beyond what every GPU allows, where the grid does.
 CUfunction function_for(const Stream& stream, const void* kernel, const Grid& grid) {
   CUfunction function = function_of(stream, kernel);
-  if (grid.shared_bytes > 48 << 10) {
+  // The kernel's own arrays count towards the 48 KiB too.
+  if (grid.most_shared_bytes > 48 << 10 && grid.shared_bytes > 32 << 10) {
     stream.check(api.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                         static_cast<int>(grid.most_shared_bytes)),
                  "a kernel's shared memory");

@@ -75,13 +75,6 @@ void work_on_small(const Stream& stream, const SmallTask& task, int bytes, int m
   if (suits_registers(task)) return factor_in_registers(stream, task);
   if (task.work == SmallWork::eigen && small::lies_far(task))
     return eigen_in_stages(stream, task, bytes, most_bytes);
-  if (has_many_sides(task)) {
-    substitute_many_sides(stream, task);
-    if (!task.check || task.factors == SmallTask::Factors::triangle) return;
-    SmallTask verdict = task;
-    verdict.in[1] = verdict.out[0] = {};
-    return work_on_small(stream, verdict, to_int(small::bytes_for(verdict)), most_bytes);
-  }
   int lanes = lanes_for(task);
   // An odd multiple of this between the teams of a warp keeps them in different banks.
   const auto padded = [&] {

@@ -22,7 +22,7 @@ inline bool suits_registers(const SmallTask& task) {
 void factor_in_registers(const Stream& stream, const SmallTask& task);
 void factor_in_one_thread(const Stream& stream, const SmallTask& task);
 
-// And for a substitution with many columns, but for the verdict on its factors.
+// In its place for a substitution with many columns, but for the verdict on the factors.
 constexpr int widest_for_many_sides = 256;
 inline bool has_many_sides(const SmallTask& task) {
   return task.work == SmallWork::substitution && task.in[1].first.columns > SmallTask::most_sides &&

@@ -1,32 +1,19 @@
-// Substitution with many columns, as core/small has it but in registers. A block takes a member. A
-// few neighbouring lanes share some columns of x, and are dealt its rows in turn.
-#include "core/small/tile.hpp"
-#include "kernels/small.hpp"
-#include "kernels/stack.cuh"
+// Many columns of x in registers. The lanes that share a column are dealt its rows in turn.
+#include "kernels/small_sides.cuh"
 
 namespace towline::kernels {
 namespace {
 
-constexpr int most_threads = 256;
 constexpr int columns_ahead = 8;  // that are on their way to the cache
 constexpr int rows_each = widest_for_many_sides / 32;
 template <class T>
 constexpr int columns_each = sizeof(T) == 16 ? 4 : 8;
 
-// The stored factors, or their transpose.
-template <class T>
-struct Entries {
-  const std::byte* data;
-  int64_t down;
-  int64_t across;
-  bool conjugated;
-  const T* inverses;  // of the diagonal as it is stored; null for a diagonal of ones
-};
-
 template <class T>
 class Sides {
  public:
   static constexpr int width = columns_each<T>;
+  static constexpr int blocks_at_once = 1;
 
   __device__ Sides(const SmallTask& task, int lanes, int left)
       : task_(task),
@@ -47,7 +34,6 @@ class Sides {
     });
   }
 
-  // A bit for each column that is zero, or -1 if one is neither that nor moderate.
   __device__ int zero_columns() const {
     int zeros = 0;
 #pragma unroll
@@ -55,9 +41,7 @@ class Sides {
       Real<T> size = 0;
 #pragma unroll
       for (int r = 0; r < rows_each; ++r) size += magnitude(x_[r][c]);
-#pragma unroll 1
-      for (int mask = lanes_ / 2; mask > 0; mask /= 2) size += from_partner(size, mask);
-      zeros |= size == 0 ? 1 << c : small::is_moderate(size) ? 0 : -1;
+      zeros |= zero_bit(size, lanes_, c);
     }
     return zeros;
   }
@@ -97,15 +81,11 @@ class Sides {
 
   template <class Body>
   __device__ void each_entry(const Stack& operand, const int* order, const Body& body) {
-    const Stacked<T> all(operand);
 #pragma unroll
     for (int r = 0; r < rows_each; ++r) {
       const int i = row(r) < n_ && order != nullptr ? order[row(r)] : row(r);
 #pragma unroll
-      for (int c = 0; c < width; ++c) {
-        const bool present = i < n_ && left_ + c < operand.first.columns;
-        body(x_[r][c], present ? &all(blockIdx.x, i, left_ + c) : nullptr);
-      }
+      for (int c = 0; c < width; ++c) body(x_[r][c], entry_of<T>(operand, i, left_ + c));
     }
   }
 
@@ -181,95 +161,15 @@ class Sides {
   T x_[rows_each][width];
 };
 
-// Gives the row of a that each row of the factors came from, and whether a pivot is no row's.
-__device__ bool follow_pivots(const SmallTask& task, int* pivots, int* order) {
-  const int n = task.rows();
-  const Stack& given = task.in[2];
-  bool invalid = false;
-  for (int k = threadIdx.x; k < n; k += blockDim.x) {
-    const int64_t row = given.first.type == Type::int32 ? Stacked<int32_t>(given)(blockIdx.x, k, 0)
-                                                        : Stacked<int64_t>(given)(blockIdx.x, k, 0);
-    const bool valid = row >= task.index_base && row < n + task.index_base;
-    invalid |= !valid;
-    pivots[k] = valid ? static_cast<int>(row) - task.index_base : k;
-  }
-  __syncthreads();
-  for (int start = threadIdx.x; start < n; start += blockDim.x) {
-    int row = start;
-#pragma unroll 4
-    for (int k = 0; k < n; ++k) row = row == k ? pivots[k] : row == pivots[k] ? k : row;
-    order[row] = start;
-  }
-  return invalid;
-}
-
-// Gives whether an entry is one that small::Substitution doubts.
-template <class T>
-__device__ bool invert_diagonal(const SmallTask& task, T* inverses) {
-  bool doubted = false;
-  for (int k = threadIdx.x; k < task.rows(); k += blockDim.x) {
-    const T pivot = Stacked<T>(task.in[0])(blockIdx.x, k, k);
-    const auto divisor = Divisor<T>::of(pivot, size_key(pivot));
-    inverses[k] = divisor.inverse * divisor.scale;
-    doubted |=
-        !small::is_moderate(magnitude(pivot)) ||
-        (task.factors == SmallTask::Factors::cholesky && real_part(pivot) != magnitude(pivot));
-  }
-  return doubted;
-}
-
-template <class T>
-__global__ __launch_bounds__(most_threads) void many_sides(const __grid_constant__ SmallTask task,
-                                                           int lanes) {
-  using enum SmallTask::Factors;
-  __shared__ T inverses[widest_for_many_sides];
-  __shared__ int pivots[widest_for_many_sides];
-  __shared__ int order[widest_for_many_sides];
-  await_earlier_kernels();
-  const bool is_lu = task.factors == lu;
-  const bool unit = task.factors == triangle && task.unit_diagonal;
-  bool doubted = !unit && invert_diagonal(task, inverses);
-  if (is_lu) doubted |= follow_pivots(task, pivots, order);
-  __syncthreads();
-
-  const auto entries = [&](bool lower) {
-    const bool adjoint = task.factors == cholesky && lower == task.upper;
-    // A Hermitian matrix's transpose is its conjugate.
-    const bool turned = task.factors == cholesky ? adjoint : task.transposed;
-    const Matrix& first = task.in[0].first;
-    return Entries<T>{first.data + blockIdx.x * task.in[0].stride,
-                      turned ? first.column_stride : first.row_stride,
-                      turned ? first.row_stride : first.column_stride,
-                      task.factors == cholesky ? adjoint != (task.transposed != task.conjugated)
-                                               : task.conjugated,
-                      unit || (is_lu && lower != task.transposed) ? nullptr : inverses};
-  };
-  const bool lower = task.upper == task.transposed;
-  // A warp goes on while any of its lanes has columns.
-  const int in_warp = threadIdx.x % 32 / lanes * columns_each<T>;
-  for (int left = threadIdx.x / lanes * columns_each<T>; left - in_warp < task.in[1].first.columns;
-       left += blockDim.x / lanes * columns_each<T>) {
-    Sides<T> x(task, lanes, left);
-    x.load(is_lu && !task.transposed ? order : nullptr);
-    const int zeros = x.zero_columns();
-    if (task.factors != triangle || lower) x.template solve<true>(entries(true));
-    if (task.factors != triangle || !lower) x.template solve<false>(entries(false));
-    // An entry that is not finite reaches x, and a zero there may be what underflow has left.
-    doubted |= (zeros < 0) | (zeros != x.zero_columns());
-    x.store(is_lu && task.transposed ? order : nullptr);
-  }
-  if (__syncthreads_or(doubted) != 0 && threadIdx.x == 0) report_doubt(task, blockIdx.x);
-}
-
 }  // namespace
 
 void substitute_many_sides(const Stream& stream, const SmallTask& task) {
   const int64_t lanes = power_of_two_within(2 * divide_up(task.rows(), rows_each) - 1);
   dispatch<Complex>(task.in[0].first.type, [&]<class T>(T) {
     const int64_t wanted = lanes * divide_up(task.in[1].first.columns, columns_each<T>);
-    launch(stream, many_sides<T>,
+    launch(stream, many_sides<T, Sides<T>>,
            {blocks_for(task.in[0].count, 1),
-            32 * blocks_for(std::min<int64_t>(wanted, most_threads), 32)},
+            32 * blocks_for(std::min<int64_t>(wanted, most_for_sides), 32)},
            task, to_int(lanes));
   });
 }

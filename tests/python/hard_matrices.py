@@ -4,6 +4,8 @@ import numpy as np
 
 from matrices import adjoint, wide
 
+ORDERS = [1, 2, 3, 5, 8, 13, 16, 23, 32, 45, 64]
+
 
 def random(dtype, *shape):
     rng = np.random.default_rng(shape)

@@ -10,12 +10,10 @@
 #include "core/backend/cuda/scratch.hpp"
 #include "core/backend/cuda/stacks.hpp"
 #include "core/backend/cuda/triangles.hpp"
-#include "core/small/room.hpp"
 #include "kernels/cholesky.hpp"
 #include "kernels/entries.hpp"
 #include "kernels/hopper/bands.hpp"
 #include "kernels/listed_products.hpp"
-#include "kernels/small.hpp"
 #include "kernels/symmetric.hpp"
 
 namespace towline::cuda {
@@ -174,7 +172,7 @@ class StreamQueue : public Queue {
     cuda::solve_stack(stream_, products_, systems, workspace);
   }
   void work_on_small(const SmallTask& task) override {
-    kernels::work_on_small(stream_, task, to_int(small::bytes_for(task)), hardware_.shared_bytes);
+    cuda::work_on_small(hardware_, stream_, task);
   }
   Decompositions& decompositions() override {
     if (!decompositions_) decompositions_ = decompositions_on(stream_, products_);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/small/room.hpp"
+#include "kernels/hopper/tensor_sides.hpp"
 #include "kernels/stack_factors.hpp"
 #include "kernels/stacks.hpp"
 
@@ -131,6 +133,17 @@ void factor_stack(const kernels::Stream& stream, Products& products, Stack a, in
       left += width;
     }
   }
+}
+
+void work_on_small(const Hardware& hardware, const kernels::Stream& stream, SmallTask task) {
+  if (kernels::has_many_sides(task)) {
+    hardware.is_hopper() && is_double(task.in[0].first.type)
+        ? kernels::substitute_on_tensor_cores(stream, task, hardware.shared_bytes)
+        : kernels::substitute_many_sides(stream, task);
+    if (!task.check || task.factors == SmallTask::Factors::triangle) return;
+    task.in[1] = task.out[0] = {};  // which leaves the verdict on the factors
+  }
+  kernels::work_on_small(stream, task, to_int(small::bytes_for(task)), hardware.shared_bytes);
 }
 
 }  // namespace towline::cuda

@@ -13,4 +13,6 @@ void solve_stack(const kernels::Stream& stream, Products& products, const System
 void factor_stack(const kernels::Stream& stream, Products& products, Stack a, int32_t* pivots,
                   Scratch& scratch);
 
+void work_on_small(const Hardware& hardware, const kernels::Stream& stream, SmallTask task);
+
 }  // namespace towline::cuda
