@@ -72,25 +72,15 @@ __global__ __launch_bounds__(warpgroup::threads,
   } else {
     warpgroup::take_registers();
     for (int tile = blockIdx.x; tile < count; tile += gridDim.x) {
-      int sums[128]{};
-      Ring::Turn before;
-      warpgroup::settle(sums);
-#pragma unroll 1
-      for (int slice = 0; slice < slices; ++slice, before = turn, turn.advance()) {
-        const Stage& stage = ring.await(turn);
+      int sums[128];
+      ring.multiply(turn, slices, sums, [&](const Stage& stage) {
         const uint64_t ours = warpgroup::swizzled_operand(stage.b[threadIdx.x / 128 * 64]);
         const uint64_t rows = warpgroup::swizzled_operand(stage.a);
-        warpgroup::begin_products();
 #pragma unroll
         for (int k = 0; k < slice_depth; k += 32) {
           warpgroup::add_product(sums, ours + k / 16, rows + k / 16);
         }
-        warpgroup::end_products<1>();
-        if (slice > 0) ring.release(before);
-      }
-      warpgroup::end_products<0>();
-      warpgroup::settle(sums);
-      ring.release(before);
+      });
       if (reduction.too_small == nullptr) {
         const int plane = tile / tiles.count();
         store_residues(sums, each.all[plane / reduction.planes_for_modulus], c.plane(plane),

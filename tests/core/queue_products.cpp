@@ -14,9 +14,10 @@ using towline::Transpose;
 
 // Each workspace is a share of one that is plenty; a twentieth is too little for one pass.
 void check_updates(int64_t rows, int64_t columns, int64_t depth,
-                   std::initializer_list<double> shares) {
+                   std::initializer_list<double> shares,
+                   const towline::Tuning& tuning = {.portable_products = true}) {
   const tow_dtype dtype = each_type();
-  const Tuned tuned({.portable_products = true});
+  const Tuned tuned(tuning);
   const auto [refined, scale] =
       GENERATE(table<bool, double>({{true, 1.0}, {true, 7000.0}, {false, 1e15}}));
   const Array a = random_array(dtype, rows, depth, 1);
@@ -47,6 +48,10 @@ TEST_ON_BOTH_GPUS("an update is accurate with and without a workspace", "[queue]
 // The smallest product for which every type takes its faster route.
 TEST_ON_GPU("an update splits its operands tile by tile", "[queue]") {
   check_updates(2050, 1029, 512, {0.05});
+}
+
+TEST_ON_GPU("an update splits its operands without cuBLAS", "[queue]") {
+  check_updates(2050, 1029, 520, {0.05, 1}, {.blas = -1});
 }
 
 // Columns start at multiples of 16 bytes, as Towline's own kernel needs.

@@ -5,6 +5,7 @@
 
 #include "core/backend/cuda/emulation.hpp"
 #include "core/backend/tuning.hpp"
+#include "kernels/hopper/bfloat_product.hpp"
 #include "kernels/hopper/complex_product.hpp"
 #include "kernels/hopper/split_product.hpp"
 
@@ -153,8 +154,9 @@ bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace)
   const int64_t width =
       tile_length(c.columns, std::max(lines / 3, lines - round_up(c.rows, tile_unit) * parts));
   const int64_t height = tile_length(c.rows, (lines - width) / parts);
-  Blas* const library = width > 0 && height > 0 ? tensor_blas() : nullptr;
-  if (library == nullptr) return false;
+  if (width == 0 || height == 0) return false;
+  Blas* const library = tensor_blas();
+  if (library == nullptr && (workspace.refined || !hardware_.is_hopper())) return false;
   auto* const right = reinterpret_cast<uint16_t*>(workspace.data);
   uint16_t* const left = right + width * depth;
   for (int64_t top = 0; top < c.rows; top += height) {
@@ -165,8 +167,13 @@ bool Products::subtract_split(Matrix a, Matrix b, Matrix c, Workspace workspace)
       if (top == 0 || width < c.columns) {
         kernels::split_right(stream_, splitting, b.column_range(begin, end), right);
       }
-      library->subtract_split_product(splitting, scale, left, height * parts, right, depth,
-                                      c.row_range(top, bottom).column_range(begin, end));
+      const Matrix tile = c.row_range(top, bottom).column_range(begin, end);
+      if (library != nullptr) {
+        library->subtract_split_product(splitting, scale, left, height * parts, right, depth, tile);
+      } else {
+        kernels::subtract_bfloat_product(stream_, scale, left, height * parts, right, depth,
+                                         kernels::real_parts_of(tile));
+      }
     }
   }
   return true;
