@@ -21,6 +21,9 @@ std::shared_ptr<std::byte> own_pages(int64_t bytes);
 // the GPU on the parent's next write.
 void withhold_from_children(std::byte* pages, int64_t bytes);
 
+// True also where that is not known.
+bool is_writable(const std::byte* address);
+
 // Copies into a column-major matrix that the CPU will not read again, past the caches where it can.
 void copy_for_device(Matrix source, Matrix destination);
 

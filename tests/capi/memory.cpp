@@ -189,6 +189,11 @@ TEST_ON_EACH_DEVICE("file mappings and read-only pages can be pinned twice", "[m
   const Call call(device);
   CHECK(ok(tow_solve(nullptr, &a, &system.b, &system.x, &call)));
   CHECK(system.error() < kErrorBound);
+  if (!read_only) {
+    CHECK(ok(tow_inv(nullptr, &system.a, &a, &call)));
+    CHECK(ok(tow_matmul(nullptr, 0, 0, nullptr, &a, &system.b, nullptr, &system.x, &call)));
+    CHECK(system.error() < kErrorBound);
+  }
   CHECK(ok(tow_unpin(&a)));
   CHECK(ok(tow_unpin(&a)));
   CHECK(System().solves_on(device));

@@ -9,6 +9,7 @@
 #include "core/backend/cuda/pose.hpp"
 #include "core/backend/cuda/stacks.hpp"
 #include "core/backend/cuda/triangles.hpp"
+#include "core/platform/memory.hpp"
 #include "core/small/room.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/small.hpp"
@@ -175,7 +176,9 @@ class Gpu : public Device {
     if (fault_point()) return false;
     constexpr unsigned usual = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
     CUresult status = api().cuMemHostRegister(extent.begin, extent.bytes(), usual);
-    if (status != CUDA_SUCCESS && status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) {
+    // Pages that are pinned for reading alone could no longer take an output.
+    if (status != CUDA_SUCCESS && status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED &&
+        !platform::is_writable(extent.begin)) {
       status = api().cuMemHostRegister(extent.begin, extent.bytes(),
                                        usual | CU_MEMHOSTREGISTER_READ_ONLY);
     }

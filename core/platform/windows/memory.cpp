@@ -23,4 +23,10 @@ void unmap_pages(std::byte* pages, int64_t /*bytes*/) { VirtualFree(pages, 0, ME
 
 void withhold_from_children(std::byte* /*pages*/, int64_t /*bytes*/) {}
 
+bool is_writable(const std::byte* address) {
+  MEMORY_BASIC_INFORMATION pages{};
+  return VirtualQuery(address, &pages, sizeof pages) == 0 ||
+         (pages.Protect & (PAGE_READONLY | PAGE_EXECUTE_READ)) == 0;
+}
+
 }  // namespace towline::platform
