@@ -21,6 +21,7 @@ if(MINGW)
   # Strict mode hides j0 and its kin. GCC does not align Windows's stack for AVX, but assumes that.
   set_target_properties(towline_core PROPERTIES CXX_EXTENSIONS ON)
   target_compile_options(towline_core PRIVATE -Wa,-muse-unaligned-vector-move)
+  include(${PROJECT_SOURCE_DIR}/packaging/cmake/windows_math.cmake)
 endif()
 find_package(Threads REQUIRED)
 target_link_libraries(towline_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -59,7 +59,11 @@ def test_it_exports_the_header_alone_and_needs_only_windows() -> None:
     header = "".join(path.read_text() for path in ROOT.glob("capi/include/towline*.h"))
     exported = re.findall(r"(?m)^\t\[ *\d+\] (\w+)$", dump)
     assert set(exported) == set(re.findall(r"(?m)^TOW_API .*?\b(tow_\w+)\(", header))
-    assert set(re.findall(r"DLL Name: (\S+)", dump)) == {"KERNEL32.dll", "msvcrt.dll"}
+    assert set(re.findall(r"DLL Name: (\S+)", dump)) == {
+        "KERNEL32.dll",
+        "msvcrt.dll",
+        "api-ms-win-crt-math-l1-1-0.dll",
+    }
 
 
 def test_none_of_its_own_code_runs_in_dll_main() -> None:
