@@ -32,7 +32,7 @@ add_library(towline_python MODULE
   glue/arrays.cpp glue/calls.cpp glue/dlpack.cpp glue/fills.cpp glue/handles.cpp glue/lists.cpp
   glue/products.cpp)
 target_compile_definitions(towline_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_include_directories(towline_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(towline_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(towline_python PRIVATE towline towline_check Python::Module)
 set_target_properties(towline_python PROPERTIES
   OUTPUT_NAME _native PREFIX "" SUFFIX ${suffix} LIBRARY_OUTPUT_DIRECTORY ${package}

@@ -3,8 +3,7 @@
 %module _native
 
 %{
-#include <towline_addon.h>
-
+#include "capi/src/private_flags.h"
 #include "glue/arrays.hpp"
 #include "glue/calls.hpp"
 #include "glue/dlpack.hpp"
@@ -208,4 +207,4 @@ PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied);
 %rename("$ignore", %$isclass) "";
 
 %include "towline.i"
-%constant int TOW_ADDON_JUDGE_FACTORS = TOW_ADDON_JUDGE_FACTORS;
+%constant int TOW_PRIVATE_JUDGE_FACTORS = TOW_PRIVATE_JUDGE_FACTORS;

@@ -10,9 +10,6 @@
 extern "C" {
 #endif
 
-/* A flag of a call: tow_lu_factor gives a square matrix the warnings that tow_factor would. */
-enum { TOW_ADDON_JUDGE_FACTORS = 65536 };
-
 /* Ends the operation `name` as Towline's own end. The report becomes the thread's latest, is logged
  * under TOWLINE_LOG, and goes to options.report. Unless its status is TOW_OK, the name and message
  * become tow_last_error's text. Returns that status. */

@@ -1,7 +1,7 @@
 // Checks the caller's structs and turns them into the core's.
 #include "capi/src/boundary.hpp"
+#include "capi/src/private_flags.h"
 #include "core/runtime/device_state.hpp"
-#include "towline_addon.h"
 
 namespace towline {
 namespace {
@@ -121,7 +121,7 @@ tow_array write_array(const Array& array, tow_memory memory) {
 void read_options(const tow_options& options, Call& call) {
   constexpr uint32_t known_flags = uint32_t{TOW_OVERWRITE_A} | uint32_t{TOW_UNIT_DIAGONAL} |
                                    uint32_t{TOW_KEEP_OTHER_TRIANGLE} |
-                                   uint32_t{TOW_ADDON_JUDGE_FACTORS};
+                                   uint32_t{TOW_PRIVATE_JUDGE_FACTORS};
   if ((options.flags & ~known_flags) != 0) {
     fail(TOW_ERROR_ARGUMENT, "options.flags has bits that this version of Towline does not know");
   }
@@ -142,7 +142,7 @@ void read_options(const tow_options& options, Call& call) {
   if (options.status != nullptr) call.status = read_array(options.status, "status");
   call.stream = options.stream;
   call.overwrite_a = (options.flags & TOW_OVERWRITE_A) != 0;
-  call.judges_factors = (options.flags & TOW_ADDON_JUDGE_FACTORS) != 0;
+  call.judges_factors = (options.flags & TOW_PRIVATE_JUDGE_FACTORS) != 0;
   call.unit_diagonal = (options.flags & TOW_UNIT_DIAGONAL) != 0;
   if ((options.flags & TOW_KEEP_OTHER_TRIANGLE) != 0) call.other_triangle = UpperHalf::kept;
   call.assume_a = options.assume_a;

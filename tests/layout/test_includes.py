@@ -35,6 +35,7 @@ ALLOWED = {
     "core/frame/": FRAME,
     "core/ops/": (*FRAME, "capi/src/"),
     "kernels/": (*BASE, "core/small/", "<cuda>"),
+    "bindings/python/": ("towline.h", "capi/src/private_flags.h", "<system>"),
     "bindings/": ("towline.h", "<system>"),
     "examples/": ("towline.h", "towline.hpp", "<system>"),
     "tests/core/": ("towline.h", "core/", "kernels/", "tests/support/", "<system>"),

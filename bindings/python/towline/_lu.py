@@ -90,7 +90,7 @@ def lu_factor(
     dtype, gpu, shape = common_type("lu_factor", a=matrix), device_of(matrix), matrix.shape
     check: Check = "full" if check_finite else "none"
     matrix = as_type(matrix, dtype)
-    flags = _native.TOW_ADDON_JUDGE_FACTORS
+    flags = _native.TOW_PRIVATE_JUDGE_FACTORS
     is_square = len(shape) >= 2 and shape[-1] == shape[-2]
     if is_square and _is_worth_keeping(shape, gpu is None and device not in (None, "cpu")):
         settings = options("lu_factor", stream_of(matrix), device, None, check, "full")
