@@ -76,6 +76,7 @@ plugins:
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
             filters: ["!^_"]
+            inherited_members: true
             show_if_no_docstring: true
             members_order: [__all__, source]
             merge_init_into_class: true

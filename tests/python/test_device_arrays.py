@@ -415,7 +415,7 @@ def test_with_a_numpy_array_the_result_is_numpys(put):
     assert np.array_equal(np.exp(there), np.exp(host))
     total = np.zeros((3, 3))
     total += there
-    there += total[0]
+    there[...] += total[0]
     assert_same(there, host + host[0])
 
 
@@ -430,6 +430,13 @@ def test_what_programs_for_0_2_0_rely_on(put):
     assert np.array_equal(np.concatenate([there, twin]), np.concatenate([host, host]))
     with pytest.raises(TypeError):
         np.copyto(there, host)
+    square = host.T @ host
+    for result, expected in [
+        (operator.iadd(there, host), 2 * host),
+        (operator.imatmul(there, square), host @ square),
+    ]:
+        assert type(result) is np.ndarray and np.array_equal(result, expected)
+    assert_same(there, host)
 
 
 def test_comparisons_and_numbers(put):

@@ -4,18 +4,19 @@ import math
 import operator
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, Self, SupportsIndex, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.exceptions import ComplexWarning
 from numpy.typing import DTypeLike, NDArray
 
-from . import _layouts, _native, _storage, _views
+from . import _layouts, _native, _views
+from ._device_data import DeviceData
 from ._layouts import ORDERS, Axes, Order
 from ._options import choose, options
-from ._storage import Multiple, Storage, run
-from ._transfers import copy_into, on_host, unmasked
-from ._views import CODES, DTYPES, View, stream_of
+from ._storage import Multiple, run
+from ._transfers import copy_into, unmasked
+from ._views import CODES, View, stream_of
 
 _Other: TypeAlias = "DeviceArray | complex | np.number[Any] | list[Any] | tuple[Any, ...]"
 _Operator: TypeAlias = Callable[["DeviceArray", _Other], "DeviceArray"]
@@ -52,19 +53,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["DeviceArray", 
     return method
 
 
-class _Bare:
-    """An array without the methods that some of NumPy's functions would call in their own place."""
-
-    def __init__(self, array: "DeviceArray") -> None:
-        self._array = array
-        self.shape, self.ndim, self.size = array.shape, array.ndim, array.size
-        self.dtype = array.dtype
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return self._array.__array__(dtype, copy)
-
-
-class DeviceArray:
+class DeviceArray(DeviceData):
     """An array on a GPU, from `empty`, `zeros`, `to_device` or a call on device arrays.
 
     Slices, transposes, assignment, ``+ - * / // % **``, ``abs`` and ``@`` follow NumPy's rules
@@ -78,96 +67,15 @@ class DeviceArray:
     """
 
     __module__ = "towline"
-    __slots__ = ("__weakref__", "_layout", "_storage")
+    __slots__ = ()
     # NumPy's scalars rank lower, and so leave their operators to this class. Its arrays do not.
     __array_priority__ = -1.0
-
-    _layout: View  # beside a Multiple it has no address
-    _storage: Storage | Multiple
 
     def __init__(self) -> None:
         raise TypeError("a DeviceArray is made by towline.empty or towline.to_device")
 
-    @classmethod
-    def _of(cls, storage: Storage | Multiple, layout: View) -> Self:
-        self = cls.__new__(cls)
-        self._storage, self._layout = storage, layout
-        return self
-
-    @classmethod
-    def _owning(cls, buffer: object) -> Self:
-        storage = Storage(buffer)
-        return cls._of(storage, storage.whole)
-
-    @classmethod
-    def _on(cls, gpu: str, shape: tuple[int, ...], dtype: np.dtype[Any], order: str) -> Self:
-        """As `empty`, for arguments that need no checking."""
-        storage = _storage.allocate(gpu, shape, CODES[dtype], order)
-        return cls._of(storage, storage.whole)
-
-    def _stored(self) -> Storage:
-        storage = self._storage
-        if isinstance(storage, Multiple):
-            storage = storage.stored()
-            self._layout = storage.whole
-            self._storage = storage
-        return storage
-
-    def _view(self) -> View:
-        return self._stored().open(self._layout)
-
     def _seen_as(self, layout: View) -> "DeviceArray":
         return DeviceArray._of(self._storage, layout)
-
-    def _exported(self) -> View:
-        view = self._view()
-        self._stored().is_exported = True
-        return view
-
-    # ---- What it is ----
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The length of each axis."""
-        return self._layout.shape
-
-    @property
-    def strides(self) -> tuple[int, ...]:
-        """The step along each axis, in bytes."""
-        return self._layout.strides
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The element type."""
-        return DTYPES[self._layout.code]
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        """The size of the elements together."""
-        return self.size * self.dtype.itemsize
-
-    @property
-    def device(self) -> str:
-        """The GPU that holds it, such as "cuda:0"."""
-        return f"cuda:{self._layout.device}"
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("a DeviceArray without axes has no length")
-        return self.shape[0]
-
-    def __repr__(self) -> str:
-        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
     # ---- Views ----
 
@@ -257,9 +165,6 @@ class DeviceArray:
         if wanted == self.dtype and not copy:
             return self
         return self._new(wanted, _layouts.order_of(self._layout))._assign(self)
-
-    def _new(self, dtype: np.dtype[Any], order: Order) -> "DeviceArray":
-        return DeviceArray._on(self.device, self.shape, dtype, order)
 
     def _assign(self, value: object) -> Self:
         what, target = "the value that is assigned", self._view()
@@ -364,6 +269,8 @@ class DeviceArray:
         return self._beside(other)._times(self) if is_list else NotImplemented
 
     def __imatmul__(self, other: object) -> Self:
+        if not isinstance(other, DeviceArray | list | tuple):
+            return NotImplemented
         _matmul(self, other, self)
         return self
 
@@ -407,7 +314,7 @@ class DeviceArray:
                 result = self if in_place else self._new(self.dtype, "C")
                 multiple.run_with(sign, a, a if in_place else result._layout)
                 return result
-        b = self._operand(other, takes_any=in_place)
+        b = self._operand(other)
         if b is None:
             return NotImplemented
         text = f"b {sign} a" if reflected else f"a {sign} b"
@@ -425,7 +332,7 @@ class DeviceArray:
         run(text, {"a": a, "b": b}, result._layout)
         return result
 
-    def _operand(self, other: Any, *, takes_any: bool) -> Any:
+    def _operand(self, other: Any) -> Any:
         """The other side of an operator as a formula takes it, or None if that is left to it."""
         what = "the other operand"
         if type(other) is DeviceArray:
@@ -440,10 +347,8 @@ class DeviceArray:
                 number = number.astype(np.promote_types(self.dtype, number.dtype))
                 _views.code_of(what, number.dtype)
             return number
-        if isinstance(other, list | tuple) or (takes_any and isinstance(other, np.ndarray)):
+        if isinstance(other, list | tuple):
             return self._beside(other)._layout
-        if takes_any:
-            return _views.foreign_view(what, _views.materialize(what, other, output=False))
         return None
 
     def _formula(self, text: str, names: dict[str, Any]) -> "DeviceArray":
@@ -451,101 +356,6 @@ class DeviceArray:
         result = DeviceArray._on(self.device, wanted.shape, wanted.dtype, _layouts.order_of(wanted))
         run(text, names, result._layout)
         return result
-
-    # ---- To the host, and to other libraries ----
-
-    def numpy(self) -> NDArray[Any]:
-        """Copies it to a new NumPy array."""
-        return on_host(self._view())
-
-    def item(self) -> Any:
-        """Its only element, as a Python number."""
-        if self.size != 1:
-            raise ValueError(f"a DeviceArray of shape {self.shape} is not one number")
-        return self.numpy().item()
-
-    def _or_scalar(self) -> Any:
-        return self if self._layout.shape else self.numpy()[()]
-
-    def _number(self) -> Any:
-        if self.shape:
-            raise TypeError(f"a DeviceArray of shape {self.shape} is not a number")
-        return self.item()
-
-    def __bool__(self) -> bool:
-        return self.size != 1 or bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self._number())
-
-    def __index__(self: "DeviceArray") -> int:
-        number: SupportsIndex = self._number()
-        return operator.index(number)
-
-    def __float__(self) -> float:
-        return float(self._number())
-
-    def __complex__(self) -> complex:
-        return complex(self._number())
-
-    def __format__(self, spec: str) -> str:
-        return format(self._number(), spec) if spec else str(self)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a DeviceArray cannot become a NumPy array without a copy")
-        return np.asarray(self.numpy(), dtype)
-
-    def __array_function__(
-        self, function: Any, types: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
-    ) -> Any:
-        if not all(each is np.ndarray or issubclass(each, DeviceArray) for each in types):
-            return NotImplemented
-
-        def bare(value: object) -> object:
-            return _Bare(value) if isinstance(value, DeviceArray) else value
-
-        # An ndarray's own method runs the function without asking its arguments again.
-        named = {name: bare(value) for name, value in keywords.items()}
-        return np.empty(0).__array_function__(function, (), (*map(bare, arguments),), named)
-
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        view = self._exported()
-        row_major = not self.size or view.strides == _views.row_major_strides(
-            view.shape, view.dtype
-        )
-        # No stream is named, because Towline's own work is always finished.
-        return {
-            "version": 3,
-            "shape": view.shape,
-            "strides": None if row_major else view.strides,
-            "typestr": view.dtype.str,
-            "data": (view.address if self.size else 0, False),
-        }
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _views.DLPACK_CUDA, self._layout.device
-
-    def __dlpack__(
-        self,
-        *,
-        stream: object = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> object:
-        if dl_device == (_views.DLPACK_CPU, 0) and copy is not False:
-            host = self.numpy()
-            return host.__dlpack__(max_version=max_version) if max_version else host.__dlpack__()
-        if dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError(f"an array on {self.device} cannot be shared with device {dl_device}")
-        source = self.astype(self.dtype, copy=bool(copy))._exported()
-        versioned = max_version is not None and max_version[0] >= 1
-        return _native.export_dlpack(source, versioned, bool(copy))
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a DeviceArray cannot be pickled; copy it with numpy() or to_device()")
 
 
 def _keeps_form(a: View, b: Any) -> bool:
