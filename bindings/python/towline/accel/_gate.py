@@ -37,13 +37,19 @@ def gate(
     switch, ndarray, attempt_at, timer = Switch, np.ndarray, Attempt, _profile.Timer
     unasked = TOO_SMALL if taker else "it is not among the functions that are taken"
 
+    # Each form of the call here is the quickest for its arguments.
     def quick(*arguments: Any, **keywords: Any) -> Any:
-        first = arguments[place] if len(arguments) > place else keywords.get("ab"[place])
+        try:
+            first = arguments[place]
+        except IndexError:
+            first = keywords.get("ab"[place])
         if (first.size if isinstance(first, ndarray) else 0) >= switch.least_entries and taker:
             attempt = attempt_at(name, original)
             if attempt.make(taker, arguments, keywords):
                 return attempt.result
-        return original(*arguments, **keywords)
+        if keywords:
+            return original(*arguments, **keywords)
+        return original(arguments[0], arguments[1]) if len(arguments) == 2 else original(*arguments)
 
     def timed(*arguments: Any, **keywords: Any) -> Any:
         first = arguments[place] if len(arguments) > place else keywords.get("ab"[place])
