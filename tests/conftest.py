@@ -48,6 +48,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
                 item.add_marker(pytest.mark.skip(reason=reason))
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
 def refuse_skip(report: Report) -> Report:
     if report.skipped and os.environ.get("TOWLINE_TEST_NO_SKIPS") == "1":
         report.outcome = "failed"

@@ -13,8 +13,3 @@ pytest.register_assert_rewrite("routines")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not tw.devices():
         (pytest.fail if os.getenv("TOWLINE_TEST_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param

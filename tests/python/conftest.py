@@ -48,11 +48,6 @@ def _strict_context():
         yield
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
-
-
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request):
     return request.param

@@ -56,6 +56,8 @@ def test_a_strided_array_on_the_gpu_may_overlap_the_output():
 @pytest.mark.large
 def test_more_than_2_to_the_32_elements():
     n = 65600
+    if (tw.Context().memory_limit or tw.devices()[0].memory) < 5 * n * n:
+        pytest.skip("the GPU, or its limit, has no room for so many")
     a = tw.empty((n, n), "i4", memory="device")
     tw.evaluate("a = index(0) - 3*index(1)", a=a)
     ends = tw.Kernel(

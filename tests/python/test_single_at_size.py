@@ -1,16 +1,14 @@
 """Single precision on the GPU, at orders where auto refines it."""
 
-import os
-
 import pytest
 
 import accuracy
 import towline as tw
+from poses import HAS_SLOW_DOUBLES
 from problems import backward_errors, system
 
 pytestmark = pytest.mark.gpu
 N, DTYPE = 5303, "complex64"
-HAS_SLOW_DOUBLES = os.getenv("TOWLINE_TEST_POSE") in ("7.5", "8.6", "12.0")
 
 
 @pytest.mark.skipif(HAS_SLOW_DOUBLES, reason="a desktop card does not refine single precision")

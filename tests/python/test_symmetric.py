@@ -1,12 +1,11 @@
 """Symmetric and Hermitian solves in mixed precision, which do half the work where they can."""
 
-import os
-
 import numpy as np
 import pytest
 
 import accuracy
 import towline as tw
+from poses import POSE
 from problems import assert_solves, random
 from structured import only_half, structured
 
@@ -119,5 +118,5 @@ def test_the_same_input_gives_the_same_bits(device, assume_a, dtype):
 def test_auto_does_half_the_work_at_size(dtype):
     a = structured("sym", (), 4133, dtype)
     # Only Hopper refines three columns of this order in single precision.
-    plain = dtype == "complex64" and os.getenv("TOWLINE_TEST_POSE")
+    plain = dtype == "complex64" and POSE
     assert method_for(a, "sym", "cuda", "auto") == ("lu" if plain else "mixed ldl")
