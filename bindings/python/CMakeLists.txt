@@ -29,8 +29,8 @@ add_custom_command(
 
 add_library(towline_python MODULE
   ${CMAKE_CURRENT_BINARY_DIR}/native_wrap.cpp
-  glue/arrays.cpp glue/calls.cpp glue/dlpack.cpp glue/fills.cpp glue/handles.cpp glue/lists.cpp
-  glue/products.cpp)
+  glue/arrays.cpp glue/calls.cpp glue/dlpack.cpp glue/fills.cpp glue/gate.cpp glue/handles.cpp
+  glue/lists.cpp glue/products.cpp)
 target_compile_definitions(towline_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(towline_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 target_link_libraries(towline_python PRIVATE towline towline_check Python::Module)

@@ -8,6 +8,7 @@
 #include "glue/calls.hpp"
 #include "glue/dlpack.hpp"
 #include "glue/fills.hpp"
+#include "glue/gate.hpp"
 #include "glue/gil.hpp"
 #include "glue/handles.hpp"
 #include "glue/lists.hpp"
@@ -187,6 +188,7 @@ RETURNS(tow_context* previous, PyLong_FromVoidPtr(*$1))
 namespace glue {
 PyObject* set_status_handler(PyObject* handler);
 PyObject* multiply_if_tiny(PyObject* a, PyObject* b, PyObject* make);
+PyObject* gate_type();
 PyObject* describe_dlpack(PyObject* capsule);
 PyObject* export_dlpack(PyObject* buffer, bool versioned, bool copied);
 }

@@ -1,5 +1,6 @@
 """A call gives what the original would, whether it is taken or not."""
 
+import inspect
 import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -305,6 +306,9 @@ def test_functions_keep_their_identity_or_at_least_their_looks():
         assert nl.solve is numpys and sl.solve is not scipys
         assert (sl.solve.__name__, sl.solve.__doc__) == ("solve", scipys.__doc__)
         assert pickle.loads(pickle.dumps(sl.solve)) is sl.solve
+        assert inspect.signature(sl.solve) == inspect.signature(scipys)
+        assert inspect.isroutine(sl.solve) and repr(sl.solve) == repr(scipys)
+        assert np.ones((1, 1)).view(type("Own", (np.ndarray,), {"det": sl.det})).det() == 1
     assert sl.solve is scipys
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _drop_in, _numpy, _profile, _scipy
 from ._choice import least_entries
-from ._gate import Function, Switch, gate
+from ._gate import Function, gate, switch
 from ._imports import Watch
 
 # They look up routines, or fill a matrix.
@@ -73,7 +73,7 @@ def install() -> None:
         if _watch is None:
             _hook_numpy()
             _drop_in.take_products()
-            Switch.least_entries = least_entries()
+            switch[0] = least_entries()
             _watch = Watch("scipy.linalg", _hook_scipy)
 
 
@@ -83,7 +83,7 @@ def uninstall() -> None:
     with _lock:
         if _watch is not None:
             _watch.cancel()
-            _watch, Switch.least_entries = None, math.inf
+            _watch, switch[0] = None, math.inf
             _drop_in.leave_products()
             while _replaced:
                 names, name, old, new = _replaced.pop()
