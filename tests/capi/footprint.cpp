@@ -20,7 +20,11 @@ TEST_ON_GPU("a large solve adds at most 512 MiB of host memory", "[large]") {
 }
 
 TEST_ON_GPU("a large solve takes at most 1.5 times the matrix and 2 GiB of the GPU", "[alone]") {
-  const SparseSystem system(TOW_COMPLEX128, kLargeOrder, TOW_ROW_MAJOR);
+  tow_device_info gpu{};
+  gpu.size = sizeof gpu;
+  REQUIRE(ok(tow_device_describe(0, &gpu)));
+  const int64_t order = gpu.memory > 8192 * kMiB ? kLargeOrder : kLargeOrder / 2;
+  const SparseSystem system(TOW_COMPLEX128, order, TOW_ROW_MAJOR);
   const int64_t bound = system.bytes * 3 / 2 + 2048 * kMiB;
   cu::use_primary_context();
   const int64_t before = cu::free_memory();

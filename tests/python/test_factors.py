@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import towline as tw
+from poses import require_room
 from problems import M, N, assert_solves, random, wide
 from structured import (
     FLOATING,
@@ -266,6 +267,7 @@ def test_device_arrays_give_device_arrays(device, dtype, shape, n):
 @pytest.mark.large
 def test_a_cholesky_factor_past_two_billion_elements():
     n = 46400
+    require_room(4 * n * n)
     a = np.zeros((n, n), np.float32)
     np.fill_diagonal(a, 4)
     a[-1, [0, -2, -1]] = 2, 4, 14

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import towline as tw
+from poses import require_room
 
 pytestmark = pytest.mark.gpu
 
@@ -56,8 +57,7 @@ def test_a_strided_array_on_the_gpu_may_overlap_the_output():
 @pytest.mark.large
 def test_more_than_2_to_the_32_elements():
     n = 65600
-    if (tw.Context().memory_limit or tw.devices()[0].memory) < 5 * n * n:
-        pytest.skip("the GPU, or its limit, has no room for so many")
+    require_room(4 * n * n)
     a = tw.empty((n, n), "i4", memory="device")
     tw.evaluate("a = index(0) - 3*index(1)", a=a)
     ends = tw.Kernel(
