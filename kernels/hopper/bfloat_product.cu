@@ -15,27 +15,48 @@ struct alignas(1024) Stage {
 };
 using Ring = warpgroup::Ring<Stage, 4>;
 
+// So many neighbouring rows, which are read and written as one.
+template <int Length>
+struct alignas(Length * sizeof(float)) Run {
+  float of[Length];
+};
+
 // An atomic addition would flush what is below the normal range.
+template <int Length>
 __device__ void subtract(const float (&sums)[128], float unit, const Columns<float>& c,
                          Corner corner) {
-  constexpr int ahead = 32;
+  constexpr int ahead = 64;  // each entry is fetched so many places before its turn
   const int top = corner.top + 2 * (threadIdx.x % 4);
   const int left = corner.left + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
   const auto place = [&](int i) {
     const int row = top + i / 4 * 8 + i % 2;
     const int column = left + i % 4 / 2 * 8;
-    return row < c.rows && column < c.columns ? &c(row, column) : nullptr;
+    return row < c.rows && column < c.columns ? reinterpret_cast<Run<Length>*>(&c(row, column))
+                                              : nullptr;
   };
-  // Each entry is fetched so many places before its turn.
-  float old[ahead];
+  Run<Length> old[ahead / Length];
 #pragma unroll
-  for (int i = -ahead; i < 128; ++i) {
-    float& kept = old[(i + ahead) % ahead];
-    if (i >= 0 && place(i) != nullptr) *place(i) = fma(-unit, sums[i], kept);
-    if (i + ahead < 128) kept = place(i + ahead) != nullptr ? *place(i + ahead) : 0;
+  for (int i = -ahead; i < 128; i += Length) {
+    Run<Length>& kept = old[(i + ahead) % ahead / Length];
+    if (i >= 0) {
+#pragma unroll
+      for (int k = 0; k < Length; ++k) kept.of[k] = fma(-unit, sums[i + k], kept.of[k]);
+      if (place(i) != nullptr) *place(i) = kept;
+    }
+    if (i + ahead < 128) kept = place(i + ahead) != nullptr ? *place(i + ahead) : Run<Length>{};
   }
 }
 
+// For one warp.
+__device__ void prefetch(const Columns<float>& c, Corner corner) {
+  const int row = min(corner.top + static_cast<int>(threadIdx.x % 8) * 32, c.rows - 1);
+  const int end = min(corner.left + tile_columns, c.columns);
+#pragma unroll 1
+  for (int column = corner.left + threadIdx.x % 32 / 8; column < end; column += 4)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(&c(row, column)));
+}
+
+template <int Length>
 __global__ __launch_bounds__(warpgroup::threads,
                              1) void bfloat_product(const __grid_constant__ CUtensorMap a,
                                                     const __grid_constant__ CUtensorMap b,
@@ -47,14 +68,16 @@ __global__ __launch_bounds__(warpgroup::threads,
   Ring::Turn turn;
   if (warpgroup::is_feeder()) {
     warpgroup::give_registers();
-    if (threadIdx.x % 128 != 0) return;
-    for (int slice = 0; slice < slices; ++slice, turn.advance()) {
+    if (threadIdx.x % 128 >= 32) return;
+    for (int slice = 0; slice < slices && threadIdx.x % 32 == 0; ++slice, turn.advance()) {
       Stage& stage = ring.stages[turn.stage];
       Barrier& filled = ring.claim(turn, sizeof stage);
       for (int i = 0; i < tile_rows / line; ++i)
         copy_box(stage.a[i], a, corner.top + i * line, slice * line, filled);
       copy_box(stage.b, b, slice * line, corner.left, filled);
     }
+    __syncwarp();
+    prefetch(c, corner);
   } else {
     warpgroup::take_registers();
     float sums[128];
@@ -65,7 +88,7 @@ __global__ __launch_bounds__(warpgroup::threads,
       for (int k = 0; k < line; k += 16)
         warpgroup::add_product(sums, ours + k / 8, rows + k * line / 8);
     });
-    subtract(sums, unit, c, corner);
+    subtract<Length>(sums, unit, c, corner);
   }
 }
 
@@ -80,10 +103,12 @@ void subtract_bfloat_product(const Stream& stream, float a_scale, uint16_t* a, i
                         {line, box_columns}, CU_TENSOR_MAP_SWIZZLE_128B);
   };
   const Tiles tiles(c, tile_rows, tile_columns, 8);
+  const bool in_pairs = (reinterpret_cast<intptr_t>(c.data) / 4 | c.leading() | c.rows) % 2 == 0;
   // A block for each tile leaves a more urgent stream a way in.
-  launch(stream.overlapping(false), bfloat_product, warpgroup::grid<Ring>(tiles.count()),
-         map(a, c.rows, depth, a_leading, line), map(b, depth, c.columns, depth, tile_columns),
-         to_int(divide_up(depth, line)), 1 / a_scale, Columns<float>(c), tiles);
+  launch(stream.overlapping(false), in_pairs ? bfloat_product<2> : bfloat_product<1>,
+         warpgroup::grid<Ring>(tiles.count()), map(a, c.rows, depth, a_leading, line),
+         map(b, depth, c.columns, depth, tile_columns), to_int(divide_up(depth, line)), 1 / a_scale,
+         Columns<float>(c), tiles);
 }
 
 }  // namespace towline::kernels

@@ -2,6 +2,7 @@
 // 2 t + 1 of one complex column or two real ones. Those are its sums as a block is found, and with
 // the even depths taken before the odd, its share of the left operand afterwards. So each lane
 // reads from shared memory only what it wrote there.
+#include "kernels/fetch.cuh"
 #include "kernels/hopper/double_tensor.cuh"
 #include "kernels/hopper/tensor_sides.hpp"
 #include "kernels/small_sides.cuh"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int block_rows = 8;
 constexpr int sharing_lanes = 4;
+constexpr int blocks_in_flight = 4;
 
 template <class T>
 class TensorSides {
@@ -30,8 +32,11 @@ class TensorSides {
   }
 
   __device__ void load(const int* order) {
-    each_entry(task_.in[1], order,
-               [](T& own, const T* entry) { own = entry != nullptr ? *entry : T{}; });
+    each_entry(task_.in[1], order, [](T& own, const T* entry) {
+      entry != nullptr ? fetch_cached(own, *entry) : void(own = T{});
+    });
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
   }
   __device__ void store(const int* order) {
     each_entry(task_.out[0], order, [](const T& own, T* entry) {
@@ -55,12 +60,22 @@ class TensorSides {
 #pragma unroll 1
     for (int step = 0; step < blocks_; ++step) {
       const int r = Lower ? step : blocks_ - 1 - step;
+      if (step + 1 < blocks_) prefetch<Lower>(t, Lower ? r + 1 : r - 1);
       double sums[4]{};
-#pragma unroll 4
-      for (int j = Lower ? 0 : r + 1; j < (Lower ? r : blocks_); ++j) {
+      const int end = Lower ? r : blocks_;
+#pragma unroll 1
+      for (int first = Lower ? 0 : r + 1; first < end; first += blocks_in_flight) {
+        T factors[2 * blocks_in_flight];
 #pragma unroll
-        for (int e = 0; e < 2; ++e)
-          add(sums, own(j, e), entry(t, block_rows * r + lane() / sharing_lanes, row_of(j, e)));
+        for (int i = 0; i < 2 * blocks_in_flight; ++i)
+          factors[i] = read(t, operand_row(r), row_of(min(first + i / 2, end - 1), i % 2));
+#pragma unroll
+        for (int i = 0; i < 2 * blocks_in_flight; ++i) {
+          const int j = first + i / 2;
+          const bool present = max(operand_row(r), row_of(j, i % 2)) < n_;
+          if (j < end)
+            add(sums, own(j, i % 2), present ? conjugate_if(t.conjugated, factors[i]) : T{});
+        }
       }
       Row rows[2];
 #pragma unroll
@@ -79,10 +94,31 @@ class TensorSides {
   }
   __device__ Row& own(int block, int e) const { return x_[block][e][lane()]; }
 
-  __device__ T entry(const Entries<T>& t, int row, int column, bool wanted = true) const {
-    if (!wanted || row >= n_ || column >= n_) return {};
-    return conjugate_if(t.conjugated,
-                        *reinterpret_cast<const T*>(t.data + row * t.down + column * t.across));
+  static __device__ int operand_row(int block) {
+    return block_rows * block + lane() / sharing_lanes;
+  }
+
+  // Loads wait for each other if they have conditions. So one beyond the matrix takes its edge.
+  __device__ const T* place(const Entries<T>& t, int row, int column) const {
+    return reinterpret_cast<const T*>(t.data + min(row, n_ - 1) * t.down +
+                                      min(column, n_ - 1) * t.across);
+  }
+
+  __device__ T read(const Entries<T>& t, int row, int column) const {
+    using Plain = std::conditional_t<RealNumber<T>, double, double2>;
+    return __builtin_bit_cast(T, __ldca(reinterpret_cast<const Plain*>(place(t, row, column))));
+  }
+
+  // The warps share out the blocks.
+  template <bool Lower>
+  __device__ void prefetch(const Entries<T>& t, int r) const {
+#pragma unroll 1
+    for (int j = (Lower ? 0 : r) + threadIdx.x / 32; j < (Lower ? r + 1 : blocks_);
+         j += blockDim.x / 32) {
+#pragma unroll
+      for (int e = 0; e < 2; ++e)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(place(t, operand_row(r), row_of(j, e))));
+    }
   }
 
   template <class Body>
@@ -115,6 +151,12 @@ class TensorSides {
     const auto divided = [&](int e, int c) {
       return t.inverses != nullptr ? rows[e].of[c] * inverses[e] : rows[e].of[c];
     };
+    T factors[block_rows - 1][2];
+#pragma unroll
+    for (int i = 0; i < 2 * (block_rows - 1); ++i) {
+      const int k = Lower ? i / 2 : block_rows - 1 - i / 2;
+      factors[i / 2][i % 2] = read(t, row_of(r, i % 2), block_rows * r + k);
+    }
 #pragma unroll
     for (int step = 0; step + 1 < block_rows; ++step) {
       const int k = Lower ? step : block_rows - 1 - step;
@@ -126,7 +168,8 @@ class TensorSides {
 #pragma unroll
       for (int e = 0; e < 2; ++e) {
         const int row = row_of(r, e);
-        const T factor = entry(t, row, column, Lower ? row > column : row < column);
+        const bool present = Lower ? column < row && row < n_ : row < column && column < n_;
+        const T factor = present ? conjugate_if(t.conjugated, factors[step][e]) : T{};
 #pragma unroll
         for (int c = 0; c < width; ++c)
           rows[e].of[c] = minus_product(rows[e].of[c], factor, unknowns[c]);

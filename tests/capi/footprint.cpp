@@ -13,8 +13,8 @@ TEST_ON_GPU("a large solve adds at most 512 MiB of host memory", "[large]") {
   const SparseSystem system(TOW_COMPLEX128, kLargeOrder, TOW_ROW_MAJOR);
   REQUIRE(System().solves_on(device));
   const int64_t before = resident_bytes();
-  const int64_t peak =
-      peak_resident_bytes([&] { REQUIRE(ok(system.solve(system.a, nullptr, Context(device)))); });
+  const int64_t peak = peak_resident_bytes(
+      [&] { REQUIRE(ok(system.solve(system.a, nullptr, Context(device, 2 * system.bytes)))); });
   CHECK(system.is_solved());
   CHECK(peak - before <= 512 * kMiB);
 }

@@ -214,7 +214,7 @@ def test_other_libraries_share_a_view_and_keep_it_alive():
         theirs = take(there.T[3::2, 5:].imag)
         theirs += 1
         assert_same(there.imag.T[3::2, 5:], host.imag.T[3::2, 5:] + 1)
-        there[0] += theirs[0, 0]
+        there[0] = theirs[0, 0]
         there[1, :4] = theirs[0, :4]
         assert_same(there[1, :4].real, host.imag[5:9, 3] + 1)
         del there
