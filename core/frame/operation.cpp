@@ -73,7 +73,7 @@ void Operation::run(bool gains_from_gpu, const Routes& routes) {
   // A GPU takes small matrices one at a time, and far more slowly than the host's cores do.
   const auto takes_small = [&] {
     return routes.small && call_.device().kind != DeviceRequest::Kind::cpu &&
-           DeviceState::on(resident_gpu(arrays)).device().takes(*routes.small->task);
+           routes.small->suits(DeviceState::on(resident_gpu(arrays)).device());
   };
   const bool fetch = resident && !gains_from_gpu && shape_.count() > 1 && !routes.batch &&
                      !routes.sharing && !takes_small();

@@ -50,7 +50,8 @@ std::optional<Batch> SmallBatch::batch() const {
                .work = *this,
                .workspace = *this,
                .most = 1 << 30,
-               .task = far_ ? &*far_ : &model_};
+               .task = &model_,
+               .far_task = far_ ? &*far_ : nullptr};
 }
 
 bool SmallBatch::lies_far_on(const Device& device) const {

@@ -69,6 +69,17 @@ struct Cut {
   int64_t most;  // members in a piece
 };
 
+// A desktop card may drive a display, which ends a launch after 2 s. This much takes the slowest of
+// them about 0.3 s in an SVD, by estimate.
+int64_t most_in_launch(const Batch& batch, const Device& gpu) {
+  if (batch.task == nullptr || gpu.traits().single_to_double_speed <= 4) return batch.most;
+  const Matrix& a = batch.task->in[0].first;
+  const int64_t each = a.rows * (a.columns + batch.task->in[1].first.columns) *
+                       (std::min(a.rows, a.columns) + 32) * (is_complex(a.type) ? 4 : 1);
+  constexpr int64_t filling = 256;
+  return std::min(batch.most, std::max((int64_t{1} << 30) / each, filling));
+}
+
 Cut cut_for(const Batch& batch, const Job& job, const Sweep& sweep, int lanes, int64_t bytes,
             int64_t moved) {
   if (job.on_cpu()) {
@@ -76,13 +87,14 @@ Cut cut_for(const Batch& batch, const Job& job, const Sweep& sweep, int lanes, i
     const int64_t most = divide_up(256 << 10, bytes);
     return {lanes, std::min(most > 8 ? round_up(most, 8) : most, batch.most)};
   }
-  if (moved == 0 && sweep.rank == 1 && sweep.shape[0] <= batch.most) lanes = 1;
+  const int64_t most = most_in_launch(batch, job.device());
+  if (moved == 0 && sweep.rank == 1 && sweep.shape[0] <= most) lanes = 1;
   const int64_t needed = std::max<int64_t>(moved + batch.workspace(job.device()), 1);
   const int64_t usual = int64_t{lanes > 1 ? 96 : 1024} << 20;
   int64_t room = job.task().room(std::min(usual / needed, sweep.shape[0]) * needed * lanes);
   constexpr int64_t worth_asking = 32 << 20;
   if (room > worth_asking) room = std::min(room, job.room(room));
-  return {lanes, std::min(room / lanes / needed, batch.most)};
+  return {lanes, std::min(room / lanes / needed, most)};
 }
 
 }  // namespace
@@ -111,7 +123,7 @@ void Walk::run(Job& job, std::span<DeviceState* const> devices) {
     moved += is_repeated || is_within_reach(job, used) ? 0 : own;
   }
   const auto takes_small = [&](const DeviceState* each) {
-    return each->device().takes(*routes.small->task);
+    return routes.small->suits(each->device());
   };
   const std::optional<Batch>& batch =
       routes.small && std::ranges::all_of(devices, takes_small) ? routes.small : routes.batch;

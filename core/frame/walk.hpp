@@ -24,8 +24,14 @@ struct Batch {
   Work work;
   // The bytes that it needs for each member, beside a copy of each operand that is out of reach.
   FunctionRef<int64_t(const Device&)> workspace;
-  int64_t most = INT64_MAX;         // members in a piece
-  const SmallTask* task = nullptr;  // if it is only for a device that takes this
+  int64_t most = INT64_MAX;  // members in a piece
+  // If it is only for a device that takes one of these.
+  const SmallTask* task = nullptr;
+  const SmallTask* far_task = nullptr;
+
+  bool suits(const Device& device) const {
+    return device.takes(*task) || (far_task != nullptr && device.takes(*far_task));
+  }
 };
 
 // For members that all have the same matrix of `input`, where there are at least so many.

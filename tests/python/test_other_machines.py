@@ -55,6 +55,10 @@ def as_a_desktop_card():
     with tw.Context(threads=16):
         tw.qr(a)
     assert tw.last_report().reason == "the GPU is slow in double precision"
+    members = random((5000, 3, 3), "d").repeat(700, 0)  # more than a display allows in one launch
+    values = tw.svd(members, compute_uv=False, device="cuda")
+    assert tw.last_report().method == "batched svd"
+    np.testing.assert_allclose(values[::700], np.linalg.svd(members[::700])[1], atol=1e-13)
     with pytest.raises(MemoryError):
         tw.empty((7 << 27,), memory="device")
 
