@@ -159,9 +159,11 @@ TOWLINE_AS_IN_C(cosh) TOWLINE_AS_IN_C(tanh) TOWLINE_AS_IN_C(asinh) TOWLINE_AS_IN
 TOWLINE_AS_IN_C(atanh) TOWLINE_AS_IN_C(floor) TOWLINE_AS_IN_C(ceil) TOWLINE_AS_IN_C(trunc)
 TOWLINE_AS_IN_C(rint) TOWLINE_AS_IN_C(erf) TOWLINE_AS_IN_C(erfc)
 
-// CUDA's single-precision Bessel functions lose most of their digits above 8.
-#define TOWLINE_BESSEL(name) template <Real T> inline T op_##name(T a) { return T(name(double(a))); }
-TOWLINE_BESSEL(j0) TOWLINE_BESSEL(j1) TOWLINE_BESSEL(y0) TOWLINE_BESSEL(y1)
+// CUDA's single-precision Bessel functions lose most of their digits above 8, and Windows's give
+// NaN at infinity.
+#define TOWLINE_BESSEL(name, defined) \
+  template <Real T> inline T op_##name(T a) { return isinf(a) && (defined) ? T(0) : T(name(double(a))); }
+TOWLINE_BESSEL(j0, true) TOWLINE_BESSEL(j1, true) TOWLINE_BESSEL(y0, a > 0) TOWLINE_BESSEL(y1, a > 0)
 
 template <Real T> inline T op_remainder(T a, T b) {
   const T rest = fmod(a, b);

@@ -88,8 +88,8 @@ CALLS = {
     "numpy pinv": (lambda a, h, t, b: nl.pinv(t), None),
     "numpy cond": (lambda a, h, t, b: nl.cond(a), None),
     "numpy matrix_rank": (lambda a, h, t, b: nl.matrix_rank(t), None),
-    "numpy @": (lambda a, h, t, b: a @ t, None),
-    "numpy @, of a matrix and its transpose": (lambda a, h, t, b: t.swapaxes(-1, -2) @ t, None),
+    "numpy product": (lambda a, h, t, b: a @ t, None),
+    "numpy product with a transpose": (lambda a, h, t, b: t.swapaxes(-1, -2) @ t, None),
     "scipy solve": (lambda a, h, t, b: sl.solve(a, b), None),
     "scipy solve, pos": (lambda a, h, t, b: sl.solve(hidden(h), b, True, assume_a="pos"), None),
     "scipy solve, sym": (lambda a, h, t, b: sl.solve(a, b, assume_a="sym"), None),
@@ -112,7 +112,7 @@ CALLS = {
 }
 OF_ONE_MATRIX = {
     "numpy lstsq": (lambda a, h, t, b: nl.lstsq(t, b), None),
-    "numpy dot": (lambda a, h, t, b: np.dot(a, t), None),
+    "numpy dot product": (lambda a, h, t, b: np.dot(a, t), None),
     "numpy matrix": (lambda a, h, t, b: nl.inv(a.view(np.matrix)), None),
     "numpy masked array": (lambda a, h, t, b: nl.solve(a, np.ma.array(b)), None),
     "scipy matrix": (lambda a, h, t, b: sl.solve(a.view(np.matrix), b.view(np.matrix)), None),

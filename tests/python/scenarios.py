@@ -182,7 +182,10 @@ def ctrl_c(device):
     def tick_then_interrupt():
         for _ in range(10):
             time.sleep(0.005)
-        os.kill(os.getpid(), signal.SIGINT)
+        if os.name == "nt":  # where os.kill ends the process
+            signal.raise_signal(signal.SIGINT)
+        else:
+            os.kill(os.getpid(), signal.SIGINT)
 
     with tw.Context(device=device, threads=1), raises(KeyboardInterrupt):
         threading.Thread(target=tick_then_interrupt).start()

@@ -119,7 +119,15 @@ def test_a_wrong_shape_is_a_value_error(device, a, b, message):
         tw.solve(a, b, device=device)
 
 
-@pytest.mark.parametrize("kind", ["float16", "longdouble", "clongdouble", "O", "U3", "m8[s]"])
+@pytest.mark.parametrize("kind", ["longdouble", "clongdouble"])
+def test_a_long_double_is_refused_unless_it_is_a_double(kind):
+    if np.finfo(kind).bits > 64:
+        return test_a_type_that_numpy_refuses_is_a_type_error(kind)
+    assert tw.solve(np.full((1, 1), 2, kind), np.ones(1, kind)) == 0.5
+    return None
+
+
+@pytest.mark.parametrize("kind", ["float16", "O", "U3", "m8[s]"])
 def test_a_type_that_numpy_refuses_is_a_type_error(kind):
     with pytest.raises(TypeError, match="solve: a has type"):
         tw.solve(np.ones((1, 1), kind), np.ones(1, kind))

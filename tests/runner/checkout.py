@@ -47,7 +47,7 @@ def main() -> int:
     add("--slow", action="store_true", help=f"add the stages {', '.join(SLOW_STAGES)}")
     add("--bundle", type=Path, metavar="DIR", help="run nothing; make a bundle for a GPU node")
     add("--release", action="store_true", help="build for every supported GPU")
-    add("--cuda", choices=("auto", "wheels", "off"), default="auto", help="as packaging/setup")
+    add("--cuda", choices=("auto", "wheels", "12", "off"), default="auto", help="as in setup")
     add("--build", type=Path, metavar="DIR", help="default: build/dev, or build/release")
     add_options(parser, timeout=900, deadline=7200)
     options = parser.parse_args()
@@ -74,7 +74,7 @@ def main() -> int:
         set_up(sanitized, "--preset", name)
         run(sanitized, [name], report)
     if "windows" in stages:
-        set_up(ROOT / "build/windows", "--windows")
+        set_up(ROOT / "build/windows", "--windows", "--cuda", "12")  # as in a release
         run(ROOT / "build/windows", ["windows"], report)
     if "release" in stages:
         set_up(folder, *flags, "--no-build")

@@ -17,11 +17,13 @@ PYTHON = TOOLS / "windows-python/python.exe"
 FOR_PYTHON = {"WINEDLLOVERRIDES": WINE["WINEDLLOVERRIDES"] + ";ucrtbase=n", "PYTHONUTF8": "1"}
 # To Wine, a .NET assembly needs mscoree.
 FOR_DOTNET = {"WINEDLLOVERRIDES": "winedbg.exe,mshtml=d"}
+COMPILER = ["nvidia-cuda-nvrtc==13.*", "nvidia-cuda-cccl==13.*", "nvidia-cuda-runtime==13.*"]
 LEFT_OUT = [
     line
     for line in Path(__file__).with_name("not_on_windows.txt").read_text().splitlines()
     if line and not line.startswith("#")
 ]
+JUDGED_ON_LINUX = [f"test_formula_{name}.py" for name in ("extremes", "functions", "random")]
 PYTHON_TESTS = [
     path.name for path in sorted(ROOT.glob("tests/python/test_*.py")) if path.name not in LEFT_OUT
 ]
@@ -44,7 +46,7 @@ def site(packages, tmp_path_factory):
     pins = [f"-c{ROOT}/packaging/requirements-{name}.txt" for name in ("build", "test")]
     pip = [sys.executable, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *pins]
     pip += ["--platform=win_amd64", "--python-version=3.11", f"--target={folder}"]
-    run(*pip, *packages.glob("*.whl"), "scipy", "pytest", "hypothesis", "colorama")
+    run(*pip, *packages.glob("*.whl"), "scipy", "pytest", "hypothesis", "colorama", *COMPILER)
     return folder
 
 
@@ -70,9 +72,34 @@ def test_the_extension_serves_every_python_and_needs_nothing_of_mingws(site):
 
 @pytest.mark.parametrize("name", PYTHON_TESTS)
 def test_the_wheel_passes_the_packages_tests(site, name):
+    options = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not gpu"]
+    options += [f"tests/python/{name}", *(f"--deselect=tests/python/{each}" for each in LEFT_OUT)]
+    if name in JUDGED_ON_LINUX:
+        variables = FOR_PYTHON | {"PYTHONPATH": str(Path(__file__).parent)}
+        variables |= {"WINDOWS_PYTHON": str(PYTHON), "WINDOWS_PYTHONPATH": as_on_windows(site)}
+        options += ["--noconftest", "-p", "judged_on_linux"]
+        assert " passed" in run(sys.executable, *options, cwd=ROOT, **variables)
+    else:
+        assert " passed" in python(site, *options, cwd=ROOT)
+
+
+def test_the_accelerator_takes_all_but_products(site, tmp_path):
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not gpu"]
-    options += [f"--deselect=tests/python/{each}" for each in LEFT_OUT]
-    assert " passed" in python(site, "-m", "pytest", *options, f"tests/python/{name}", cwd=ROOT)
+    options += ["-k", "not (product or a_kept_name)"]
+    assert " passed" in python(
+        site, "-m", "pytest", *options, "tests/accel/test_results.py", cwd=ROOT
+    )
+    (tmp_path / "job.py").write_text("""
+import multiprocessing, numpy, towline
+def method():
+    with towline.Context(device="cpu"):
+        numpy.linalg.cholesky(numpy.eye(1536))
+    return towline.last_report().method
+if __name__ == "__main__":
+    with multiprocessing.Pool(1) as pool:
+        print(method(), pool.apply(method))
+""")
+    assert python(site, "-m", "towline.accel", "job.py", cwd=tmp_path) == "cholesky cholesky\n"
 
 
 # ---- The zip ----

@@ -14,6 +14,9 @@ tow_dtype dtype_of(const Py_buffer& buffer) {
   if (format.starts_with('=') || format.starts_with(kNativeOrder)) format.remove_prefix(1);
   if (format == "d") return TOW_FLOAT64;
   if (format == "Zd") return TOW_COMPLEX128;
+  // Windows's long double is double.
+  if (format == "g" && buffer.itemsize == sizeof(double)) return TOW_FLOAT64;
+  if (format == "Zg" && buffer.itemsize == 2 * sizeof(double)) return TOW_COMPLEX128;
   if (format == "f") return TOW_FLOAT32;
   if (format == "Zf") return TOW_COMPLEX64;
   if (format == "i" || format == "l" || format == "q") {

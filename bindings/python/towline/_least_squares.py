@@ -63,7 +63,7 @@ def lstsq(
 
     x = request.output(n, *columns)
     residuals = request.output(*columns or (1,), dtype=request.real)
-    rank = np.empty(request.stack, np.int32)
+    rank = np.empty(request.stack, np.intc)
     s = request.output(min(m, n), dtype=request.real) if singular_values else None
     solution = x if columns else rearranged(x, -1, None)
     request.run(_native.tow_lstsq, request.a, sides, cutoff, solution, residuals, rank, s)
