@@ -29,7 +29,7 @@ void examine_cholesky(Job& job, Factors& factors, bool check) {
 }
 
 // `columns` are the factors' measures, if those have been taken.
-void read_pivots(Job& job, Factors& factors, std::vector<FactorColumn> columns = {}) {
+void read_pivots(Job& job, Factors& factors, std::vector<FactorColumn> columns) {
   if (columns.empty()) columns = factors.measure_columns(job);
   factors.pivots.clear();
   factors.pivots.reserve(factors.order);
@@ -38,6 +38,14 @@ void read_pivots(Job& job, Factors& factors, std::vector<FactorColumn> columns =
     factors.growth = std::max(factors.growth, column.update / factors.norm);
     factors.underflowed |= largest_part(pivot) < smallest_normal_of(factors.type);
   }
+}
+
+// Without a norm the growth cannot be told, and the rest of the factors need not be read.
+std::vector<FactorColumn> pivots_alone(Job& job, const Factors& factors) {
+  std::vector<FactorColumn> columns;
+  for (const Number pivot : fetch_numbers(job, alone(factors.lu.factors.view).diagonals()))
+    columns.push_back({pivot.real(), pivot.imag(), 0, 0});
+  return columns;
 }
 
 void examine(Job& job, Factors& factors, bool check) {
@@ -261,7 +269,9 @@ Factors import_factors(Job& job, const Source& given, std::vector<int32_t> inter
   factors.norm = plan.check ? factors.estimated_norm(job, plan.lasting ? 2 : 1) : NAN;
   if (std::isinf(factors.norm))
     require_finite(job, "factors", measure(job, factors.lu.factors.view), plan.measured());
-  if (!plan.cholesky) read_pivots(job, factors);
+  if (!plan.cholesky)
+    read_pivots(job, factors,
+                plan.check ? factors.measure_columns(job) : pivots_alone(job, factors));
   examine(job, factors, plan.check);
   job.collect();
   return factors;
