@@ -41,6 +41,8 @@ std::string library_file(const std::string& stem);
 const std::string& own_folder();
 
 bool file_exists(const std::string& path);
+// For a library that opens files through the C library, which on Windows does not read UTF-8.
+std::string path_for_c(const std::string& existing);
 
 // Where NVIDIA's libraries are looked for, in order. An empty name stands for the loader's own.
 std::vector<std::string> library_folders();

@@ -166,7 +166,8 @@ def test_other_element_types_and_lists_are_converted(run):
     total = run("s = s*2; mask = s > 3; small + l", s=swapped, mask=mask, small=small, l=[100, 1])
     assert (swapped.tolist(), mask.tolist(), total.tolist()) == ([2, 4], [False, True], [300, 101])
     assert_array_equal(run("~mask", mask=mask), np.array([True, False]), strict=True)
-    for bad in (np.ones(2, "u8"), np.ones(2, "g"), "text", None, np.ma.ones(2)):
+    longer = [np.ones(2, "g")] * (np.finfo("g").bits > 64)  # on Windows it is double
+    for bad in (np.ones(2, "u8"), *longer, "text", None, np.ma.ones(2)):
         with pytest.raises(TypeError, match="evaluate: x"):
             run("x + 1", x=bad)
 

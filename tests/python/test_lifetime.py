@@ -66,7 +66,8 @@ def test_a_stale_library_is_passed_over_or_named(scenario, tmp_path, name):
 
 @pytest.mark.parametrize("package", ["cu13", "cublas", "cuda_nvrtc"])
 def test_importing_points_the_library_at_nvidias_wheels(python, tmp_path, package):
-    folder = tmp_path / "nvidia" / package / "lib"
+    on_windows = "bin/x86_64" if package == "cu13" else "bin"
+    folder = tmp_path / "nvidia" / package / (on_windows if os.name == "nt" else "lib")
     folder.mkdir(parents=True)
     program = """if True:
         import importlib, sys, towline

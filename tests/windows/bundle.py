@@ -16,8 +16,7 @@ vcruntime140 version ws2_32"""
 TABLES = "c_1252 c_437 c_20127 c_28591 l_intl locale sortdefault norm*"
 RUN = """#!/bin/sh
 here=$(dirname "$(realpath "$0")")
-TOWLINE_TEST_WINE_PREFIX=$(mktemp -d)
-export TOWLINE_TEST_WINE_PREFIX TOWLINE_BUILD="$here/build" TOWLINE_TEST_REQUIRE_GPU=1
+export TOWLINE_BUILD="$here/build" TOWLINE_TEST_REQUIRE_GPU=1
 export WINEBOOTSTRAPMODE=1 WINESERVER="$here/usr/lib/wine/wineserver64" PATH="$here/bin:$PATH"
 libraries=$here/needs:${CUDA_HOME:-/usr/local/cuda}/lib64
 export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"

@@ -10,7 +10,6 @@ BUILD = Path(os.environ.get("TOWLINE_BUILD", ROOT / "build/windows")).resolve()
 WINE = {
     # Linux's toolkit means nothing to the DLL.
     **{name: value for name, value in os.environ.items() if name not in ("CUDA_HOME", "CUDA_PATH")},
-    "WINEPREFIX": os.environ.get("TOWLINE_TEST_WINE_PREFIX", str(BUILD / "wine")),
     "WINEDEBUG": "-all",
     # A crash must end the program, not wait in a debugger.
     "WINEDLLOVERRIDES": "winedbg.exe,mscoree,mshtml=d",

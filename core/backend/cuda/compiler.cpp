@@ -100,7 +100,7 @@ std::vector<std::string> flags_for(const Nvrtc& nvrtc, const Compilation& compil
         on_windows ? nullptr : "/usr/local/cuda"}) {
     for (const char* const below : {"/include", "/include/cccl"}) {
       if (root != nullptr && platform::file_exists(text(root, below)))
-        flags.push_back(text("-I", root, below));
+        flags.push_back(text("-I", platform::path_for_c(text(root, below))));
     }
   }
   return flags;

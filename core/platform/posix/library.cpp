@@ -74,6 +74,8 @@ std::string Library::path() const {
 
 void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
 
+std::string path_for_c(const std::string& existing) { return existing; }
+
 std::string library_file(const std::string& stem) { return "lib" + stem + ".so"; }
 
 std::vector<std::string> toolkit_folders() {

@@ -22,11 +22,11 @@ std::wstring widen(std::string_view text) {
   return wide;
 }
 
-std::string narrow(std::wstring_view wide) {
+std::string narrow(std::wstring_view wide, UINT encoding = CP_UTF8) {
   std::string text(3 * wide.size(), '\0');
   const int size = static_cast<int>(wide.size());
   text.resize(
-      WideCharToMultiByte(CP_UTF8, 0, wide.data(), size, text.data(), 3 * size, nullptr, nullptr));
+      WideCharToMultiByte(encoding, 0, wide.data(), size, text.data(), 3 * size, nullptr, nullptr));
   return text;
 }
 
@@ -114,6 +114,14 @@ std::string Library::path() const { return path_of(static_cast<HMODULE>(handle_)
 
 void* Library::symbol(const char* name) const {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(handle_), name));
+}
+
+std::string path_for_c(const std::string& existing) {
+  // A short name is ASCII, but a volume need not have those.
+  const std::wstring whole = widen(existing);
+  std::wstring brief(longest_path, L'\0');
+  brief.resize(GetShortPathNameW(whole.c_str(), brief.data(), longest_path));
+  return narrow(brief.empty() ? whole : brief, CP_ACP);
 }
 
 std::string library_file(const std::string& stem) { return stem + ".dll"; }
