@@ -96,8 +96,8 @@ def small_table(rounds: int) -> Iterator[str]:
     names = {"numpy": np, "scipy": scipy, "a": a, "b": a[0]}
     yield row("Call", "Without, ns", "Added, ns")
     yield row(*["---"] * 3)
-    solves = ("numpy.linalg.solve(a, b)", "scipy.linalg.solve(a, b)")
-    solves += ("scipy.linalg.solve(a, b, check_finite=False)",)
+    solves = ["numpy.linalg.solve(a, b)", "scipy.linalg.solve(a, b)"]
+    solves += ["scipy.linalg.solve(a, b, check_finite=False)"]
     for call in (*solves, "numpy.linalg.det(a)", "scipy.linalg.det(a)", "a @ a"):
         timer, times = timeit.Timer(call, globals=names), []
         for _ in range(rounds):
