@@ -55,26 +55,27 @@ class TensorSides {
     return zeros;
   }
 
+  // Rows beyond the matrix are kept at zero, so it does not matter what multiplies them.
   template <bool Lower>
   __device__ void solve(const Entries<T>& t) {
+    if (t.conjugated) conjugate();
 #pragma unroll 1
     for (int step = 0; step < blocks_; ++step) {
       const int r = Lower ? step : blocks_ - 1 - step;
       if (step + 1 < blocks_) prefetch<Lower>(t, Lower ? r + 1 : r - 1);
       double sums[4]{};
+      const std::byte* const line = row_start(t, operand_row(r));
       const int end = Lower ? r : blocks_;
 #pragma unroll 1
       for (int first = Lower ? 0 : r + 1; first < end; first += blocks_in_flight) {
         T factors[2 * blocks_in_flight];
 #pragma unroll
         for (int i = 0; i < 2 * blocks_in_flight; ++i)
-          factors[i] = read(t, operand_row(r), row_of(min(first + i / 2, end - 1), i % 2));
+          factors[i] = read(place(t, line, row_of(min(first + i / 2, end - 1), i % 2)));
+        __syncwarp();  // or the compiler puts each load off until it is needed
 #pragma unroll
         for (int i = 0; i < 2 * blocks_in_flight; ++i) {
-          const int j = first + i / 2;
-          const bool present = max(operand_row(r), row_of(j, i % 2)) < n_;
-          if (j < end)
-            add(sums, own(j, i % 2), present ? conjugate_if(t.conjugated, factors[i]) : T{});
+          if (first + i / 2 < end) add(sums, own(first + i / 2, i % 2), factors[i]);
         }
       }
       Row rows[2];
@@ -85,6 +86,7 @@ class TensorSides {
       }
       solve_block<Lower>(t, r, rows);
     }
+    if (t.conjugated) conjugate();
   }
 
  private:
@@ -98,15 +100,22 @@ class TensorSides {
     return block_rows * block + lane() / sharing_lanes;
   }
 
-  // Loads wait for each other if they have conditions. So one beyond the matrix takes its edge.
-  __device__ const T* place(const Entries<T>& t, int row, int column) const {
-    return reinterpret_cast<const T*>(t.data + min(row, n_ - 1) * t.down +
-                                      min(column, n_ - 1) * t.across);
+  __device__ void conjugate() {
+#pragma unroll 1
+    for (int i = 0; i < 2 * blocks_; ++i)
+      own(i / 2, i % 2).of[0] = conjugate_if(true, own(i / 2, i % 2).of[0]);
   }
 
-  __device__ T read(const Entries<T>& t, int row, int column) const {
+  // Loads wait for each other if they have conditions. So one beyond the matrix takes its edge.
+  __device__ const std::byte* row_start(const Entries<T>& t, int row) const {
+    return t.data + static_cast<uint32_t>(min(row, n_ - 1)) * t.down;
+  }
+  __device__ const std::byte* place(const Entries<T>& t, const std::byte* line, int column) const {
+    return line + static_cast<uint32_t>(min(column, n_ - 1)) * t.across;
+  }
+  static __device__ T read(const std::byte* entry) {
     using Plain = std::conditional_t<RealNumber<T>, double, double2>;
-    return __builtin_bit_cast(T, __ldca(reinterpret_cast<const Plain*>(place(t, row, column))));
+    return __builtin_bit_cast(T, __ldca(reinterpret_cast<const Plain*>(entry)));
   }
 
   // The warps share out the blocks.
@@ -117,7 +126,8 @@ class TensorSides {
          j += blockDim.x / 32) {
 #pragma unroll
       for (int e = 0; e < 2; ++e)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(place(t, operand_row(r), row_of(j, e))));
+        asm volatile(
+            "prefetch.global.L2 [%0];" ::"l"(place(t, row_start(t, operand_row(r)), row_of(j, e))));
     }
   }
 
@@ -145,8 +155,7 @@ class TensorSides {
     T inverses[2]{};
 #pragma unroll
     for (int e = 0; e < 2; ++e) {
-      if (t.inverses != nullptr && row_of(r, e) < n_)
-        inverses[e] = conjugate_if(t.conjugated, t.inverses[row_of(r, e)]);
+      if (t.inverses != nullptr && row_of(r, e) < n_) inverses[e] = t.inverses[row_of(r, e)];
     }
     const auto divided = [&](int e, int c) {
       return t.inverses != nullptr ? rows[e].of[c] * inverses[e] : rows[e].of[c];
@@ -155,7 +164,7 @@ class TensorSides {
 #pragma unroll
     for (int i = 0; i < 2 * (block_rows - 1); ++i) {
       const int k = Lower ? i / 2 : block_rows - 1 - i / 2;
-      factors[i / 2][i % 2] = read(t, row_of(r, i % 2), block_rows * r + k);
+      factors[i / 2][i % 2] = read(place(t, row_start(t, row_of(r, i % 2)), block_rows * r + k));
     }
 #pragma unroll
     for (int step = 0; step + 1 < block_rows; ++step) {
@@ -168,15 +177,15 @@ class TensorSides {
 #pragma unroll
       for (int e = 0; e < 2; ++e) {
         const int row = row_of(r, e);
-        const bool present = Lower ? column < row && row < n_ : row < column && column < n_;
-        const T factor = present ? conjugate_if(t.conjugated, factors[step][e]) : T{};
+        if (Lower ? row <= column : row >= column || column >= n_) continue;
 #pragma unroll
         for (int c = 0; c < width; ++c)
-          rows[e].of[c] = minus_product(rows[e].of[c], factor, unknowns[c]);
+          rows[e].of[c] = minus_product(rows[e].of[c], factors[step][e], unknowns[c]);
       }
     }
 #pragma unroll
-    for (int i = 0; i < 2 * width; ++i) own(r, i % 2).of[i / 2] = divided(i % 2, i / 2);
+    for (int i = 0; i < 2 * width; ++i)
+      own(r, i % 2).of[i / 2] = row_of(r, i % 2) < n_ ? divided(i % 2, i / 2) : T{};
   }
 
   const SmallTask& task_;
