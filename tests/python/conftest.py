@@ -59,6 +59,15 @@ def precision(request):
 
 
 @pytest.fixture
+def require_room():
+    def check(needed):
+        if (tw.Context().memory_limit or tw.devices()[0].memory) < 1.1 * needed:
+            pytest.skip("the GPU, or its limit, has too little memory")
+
+    return check
+
+
+@pytest.fixture
 def python():
     """Runs Python in a process of its own, which must end with status 0."""
 

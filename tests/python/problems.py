@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from poses import HAS_SLOW_DOUBLES
+
 M = np.array([[2.0, 1.0], [0.0, 4.0]])
 B = np.array([4.0, 8.0])
 X = np.array([1.0, 2.0])
@@ -10,7 +12,7 @@ N = np.arange(1.0, 10.0).reshape(3, 3)
 for constant in (M, B, X, N):
     constant.flags.writeable = False
 
-GPU_ORDER = 700  # large enough for auto to want the GPU
+GPU_ORDER = 1100 if HAS_SLOW_DOUBLES else 700  # large enough for auto to want the GPU
 
 
 def random(shape, dtype="float64", seed=0):

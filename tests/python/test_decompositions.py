@@ -45,11 +45,19 @@ def only(a, half):
 def test_qr_gives_orthonormal_columns_and_a_triangle(device, drawn, mode):
     a, _ = drawn
     q, r = result = tw.qr(a, mode, device=device)
+    method = tw.last_report().method
     assert_alike(result, np.linalg.qr(a, mode))
     assert_orthonormal(q)
     assert not np.tril(r, -1).any()
     assert_near(wide(q) @ r, a, a)
-    assert np.array_equal(tw.qr(a, "r", device=device), r[..., : min(a.shape[-2:]), :])
+    alone, same = tw.qr(a, "r", device=device), r[..., : min(a.shape[-2:]), :]
+    # Without q, a member may fit in the shared memory of a card that has little.
+    if tw.last_report().method == method:
+        assert np.array_equal(alone, same)
+    else:
+        unit = np.where(size(a) > 0, size(a), 1)[..., None, None]
+        ours, theirs = (adjoint(each / unit) @ (each / unit) for each in (wide(alone), wide(a)))
+        assert_near(ours, theirs, a, size(theirs))
 
 
 @given(matrices(stacks=st.just(())))

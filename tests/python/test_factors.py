@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import towline as tw
-from poses import require_room
 from problems import M, N, assert_solves, random, wide
 from structured import (
     FLOATING,
@@ -265,7 +264,7 @@ def test_device_arrays_give_device_arrays(device, dtype, shape, n):
 
 @pytest.mark.gpu
 @pytest.mark.large
-def test_a_cholesky_factor_past_two_billion_elements():
+def test_a_cholesky_factor_past_two_billion_elements(require_room):
     n = 46400
     require_room(4 * n * n)
     a = np.zeros((n, n), np.float32)

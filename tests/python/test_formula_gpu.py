@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import towline as tw
-from poses import require_room
 
 pytestmark = pytest.mark.gpu
 
@@ -55,7 +54,7 @@ def test_a_strided_array_on_the_gpu_may_overlap_the_output():
 
 
 @pytest.mark.large
-def test_more_than_2_to_the_32_elements():
+def test_more_than_2_to_the_32_elements(require_room):
     n = 65600
     require_room(4 * n * n)
     a = tw.empty((n, n), "i4", memory="device")

@@ -12,10 +12,10 @@ from poses import HAS_SLOW_DOUBLES, POSE
 SHAPES = [(1, 4), (5, 1), (3, 2), (2, 7), (12, 9), (10, 16), (40, 33), (70, 3)]
 
 
-def assert_batched(device, n):
+def assert_batched(device, *shape):
     # The cards that a GPU can pose as have less shared memory, or are too slow for far room.
-    widest = 8 if device == "cpu" else 45 if POSE else n
-    assert tw.last_report().method.startswith("batched") or n > widest
+    is_beyond = min(shape) > 8 if device == "cpu" else POSE and max(shape) > 45
+    assert tw.last_report().method.startswith("batched") or is_beyond
 
 
 def beyond_shared_memory(device, dtype):
@@ -87,7 +87,7 @@ def test_svd_is_as_accurate_as_lapack(device, dtype):
             )
 
         found = tw.svd(a, full, device=device)
-        assert_batched(device, k)
+        assert_batched(device, m, n)
         assert (np.diff(found.S) <= 0).all()
         assert not np.signbit(found.S).any()
         assert_like_lapack(errors, found, each(scipy.linalg.svd, a, full_matrices=full), a)
@@ -101,7 +101,7 @@ def test_qr_is_as_accurate_as_lapack(device, dtype):
     for m, n in [*zip(ORDERS, ORDERS, strict=True), *SHAPES, *beyond_shared_memory(device, dtype)]:
         a, full = enough(hard(dtype, m, n)), m % 2 == 0
         found = tw.qr(a, "complete" if full else "reduced", device=device)
-        assert_batched(device, min(m, n))
+        assert_batched(device, m, n)
         assert not np.tril(found.R, -1).any()
         lapacks = each(scipy.linalg.qr, a, mode="full" if full else "economic")
         assert_like_lapack(
