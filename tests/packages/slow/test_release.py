@@ -30,7 +30,7 @@ def prefix(python: Path) -> Path:
 
 
 def test_the_wheel_is_small_and_carries_its_notices() -> None:
-    assert WHEEL.stat().st_size < 30e6
+    assert WHEEL.stat().st_size < 42e6  # of which the kernels for small matrices may take 12
     with zipfile.ZipFile(WHEEL) as wheel:
         users.check_notices({Path(name).name: wheel.read(name) for name in wheel.namelist()}, True)
 
