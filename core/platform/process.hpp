@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
@@ -24,10 +25,14 @@ struct Immovable {
 
 // The process's one object of a type. It is never destroyed: calls may come from the host's static
 // destructors, and at exit the driver may already be gone.
+// Threads may race to make it, since a fork would leave a static's own lock held in the child.
 template <class Object>
 Object& lasting() {
-  static auto* const object = new Object;
-  return *object;
+  static constinit std::atomic<Object*> object{nullptr};
+  Object* known = object;
+  if (known != nullptr) return *known;
+  auto fresh = std::make_unique<Object>();
+  return object.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
 }
 
 }  // namespace towline
@@ -43,7 +48,7 @@ class ProcessLock : Immovable {
 };
 
 // A fork waits for these to end, so that the child finds no lock held inside a library that does
-// not look after its own. A thread has at most one, and runs none of the caller's code under it.
+// not look after its own. None of the caller's code runs under one.
 class ForkDelay : Immovable {
  public:
   ForkDelay();

@@ -14,6 +14,7 @@ struct WorkerPool {
   std::condition_variable work_ended;
   std::vector<Team*> waiting;
   int threads = 0;
+  int cores = usable_cores();
   int generation = fork_generation();
   WorkerPool* parents = nullptr;  // keeps an abandoned pool from counting as a leak
 
@@ -57,10 +58,9 @@ Team::Team(int helpers, std::function<void()> body) : body_(std::move(body)), wa
   bool everyone = false;
   {
     const std::lock_guard lock(pool.mutex);
-    static const int cores = usable_cores();
     int demand = helpers;
     for (const Team* other : pool.waiting) demand += other->wanted_ + other->running_;
-    while (pool.threads < std::max(helpers, std::min(demand, cores)) &&
+    while (pool.threads < std::max(helpers, std::min(demand, pool.cores)) &&
            start_thread([&pool] { pool.serve(); })) {
       ++pool.threads;
     }

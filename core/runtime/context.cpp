@@ -54,9 +54,10 @@ uintptr_t add_context(const Context& context) {
 std::shared_ptr<const Context> find_context(uintptr_t handle) {
   if (handle == 0) handle = thread_default;
   if (handle != 0) return contexts().get(handle);
-  static const auto* const process_default =
-      new std::shared_ptr<const Context>(std::make_shared<const Context>(std::nullopt, 0, 0));
-  return *process_default;
+  struct Default {
+    std::shared_ptr<const Context> context = std::make_shared<const Context>(std::nullopt, 0, 0);
+  };
+  return lasting<Default>().context;
 }
 
 void release_context(uintptr_t handle) {

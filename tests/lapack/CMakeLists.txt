@@ -4,6 +4,9 @@ target_link_libraries(lapack_faults PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(lapack_faults PRIVATE _GNU_SOURCE)
 add_library(lapack_handlers MODULE handlers.c)
 add_library(lapack_tuned MODULE tuned.c)
+add_executable(lapack_forks forks.c)
+target_link_libraries(lapack_forks PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(lapack_forks PRIVATE _GNU_SOURCE)
 
 # The programs of tests/bench/lapack_times.py, which know nothing of Towline.
 set(bench ${PROJECT_SOURCE_DIR}/tests/bench)
@@ -14,7 +17,7 @@ add_executable(bench_one_call ${bench}/one_call.c)
 target_link_libraries(bench_one_call PRIVATE bench_openblas m)
 target_link_options(bench_one_call PRIVATE LINKER:--allow-shlib-undefined)
 add_custom_target(lapack_tests
-  DEPENDS towline_lapack lapack_faults lapack_handlers lapack_tuned bench_openblas
+  DEPENDS towline_lapack lapack_faults lapack_handlers lapack_tuned lapack_forks bench_openblas
           bench_one_call bench_small_calls)
 if(TOWLINE_FORTRAN)
   add_executable(bench_zgesv ${bench}/zgesv.f90)

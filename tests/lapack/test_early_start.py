@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from routines import DROP_IN
+from routines import BUILD, DROP_IN
 
 EARLY = {"TOWLINE_LAPACK_EARLY_START": "1", "TOWLINE_LAPACK_MIN_SIZE": "0", "TOWLINE_LOG": "1"}
 
@@ -35,3 +36,11 @@ def test_a_child_that_is_forked_at_once_solves_and_exits(device, wanted):
     places = [line.split(", ")[1] for line in log.splitlines() if ": taken, " in line]
     # The child has the GPU only if the fork came before the driver started.
     assert places in (["cpu", device], [device, device])
+
+
+def test_a_fork_at_any_moment_of_the_start_leaves_no_lock_held(tmp_path):
+    shutil.copy(BUILD / "lib/libfake_driver.so", tmp_path / "libcuda.so.1")
+    no_gpu = {"LD_LIBRARY_PATH": str(tmp_path), "TOWLINE_DEVICE": "auto"}
+    no_gpu |= {"FAKE_DRIVER_VERSION": "13000", "FAKE_DRIVER_STATUS": "100"}
+    for microseconds in range(600):
+        run(BUILD / "bin/lapack_forks", DROP_IN, str(microseconds), **no_gpu, **EARLY)

@@ -14,7 +14,9 @@ SHAPES = [(1, 4), (5, 1), (3, 2), (2, 7), (12, 9), (10, 16), (40, 33), (70, 3)]
 
 def assert_batched(device, *shape):
     # The cards that a GPU can pose as have less shared memory, or are too slow for far room.
-    is_beyond = min(shape) > 8 if device == "cpu" else POSE and max(shape) > 45
+    is_beyond = (
+        min(shape) > 8 if device == "cpu" else POSE and max(shape) > (32 if POSE == "7.5" else 45)
+    )
     assert tw.last_report().method.startswith("batched") or is_beyond
 
 

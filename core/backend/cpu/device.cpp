@@ -69,8 +69,10 @@ std::unique_ptr<Queue> CpuDevice::make_queue(Priority /*priority*/) {
 }  // namespace cpu
 
 Device& cpu_device() {
-  static auto* const device = new cpu::CpuDevice({.name = "cpu", .most_kept_bytes = 256 << 20});
-  return *device;
+  struct Host {
+    cpu::CpuDevice device{{.name = "cpu", .most_kept_bytes = 256 << 20}};
+  };
+  return lasting<Host>().device;
 }
 
 std::string diagnose_cpu() {

@@ -175,6 +175,7 @@ void enter_driver() {
 }
 
 void close_driver_first_at_exit() {
+  const platform::ForkDelay delay;  // a child would find the lock of the exit handlers held
   platform::before_exit([] { until_exit.close(); });
 }
 

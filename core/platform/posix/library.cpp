@@ -56,6 +56,7 @@ bool is_mapped(std::string_view name) {
 }  // namespace
 
 Library Library::open(const std::string& path, std::string& problem) {
+  const ForkDelay delay;  // a child's loader would stop at a library that is half loaded
   void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) problem = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc's is local
   return Library(handle);

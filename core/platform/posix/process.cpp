@@ -40,7 +40,8 @@ bool restore_if_neutral(const std::fenv_t& /*words*/) { return false; }
 pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
 std::atomic<int> forks{0};
 std::atomic<int> forks_waiting{0};
-std::atomic<int> fork_delays{0};
+std::atomic<int> fork_delays{0};  // the threads that have one
+thread_local int own_delays = 0;
 
 void lock() { pthread_mutex_lock(&process_mutex); }
 void unlock() { pthread_mutex_unlock(&process_mutex); }
@@ -76,13 +77,16 @@ ProcessLock::ProcessLock() { lock(); }
 ProcessLock::~ProcessLock() { unlock(); }
 
 ForkDelay::ForkDelay() {
+  if (own_delays++ > 0) return;
   for (++fork_delays; forks_waiting > 0; ++fork_delays) {
     --fork_delays;
     std::this_thread::sleep_for(nap);
   }
 }
 
-ForkDelay::~ForkDelay() { --fork_delays; }
+ForkDelay::~ForkDelay() {
+  if (--own_delays == 0) --fork_delays;
+}
 
 int fork_generation() { return forks; }
 
