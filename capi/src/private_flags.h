@@ -2,4 +2,4 @@
 #pragma once
 
 /* tow_lu_factor gives a square matrix the warnings that tow_factor would. */
-enum { TOW_PRIVATE_JUDGE_FACTORS = 1 << 30 };
+enum { TOW_PRIVATE_JUDGE_FACTORS = 1 << 16 };
