@@ -137,9 +137,8 @@ void factor_stack(const kernels::Stream& stream, Products& products, Stack a, in
 
 void work_on_small(const Hardware& hardware, const kernels::Stream& stream, SmallTask task) {
   if (kernels::has_many_sides(task)) {
-    const Type type = task.in[0].first.type;
-    // Up to that order, registers were the quicker on an H200.
-    hardware.is_hopper() && is_double(type) && (!is_complex(type) || task.rows() > 32)
+    // Up to that order, registers were as quick on an H200.
+    hardware.is_hopper() && is_double(task.in[0].first.type) && task.rows() > 32
         ? kernels::substitute_on_tensor_cores(stream, task, hardware.shared_bytes)
         : kernels::substitute_many_sides(stream, task);
     if (!task.check || task.factors == SmallTask::Factors::triangle) return;
