@@ -41,10 +41,9 @@ void read_pivots(Job& job, Factors& factors, std::vector<FactorColumn> columns) 
 }
 
 // Without a norm the growth cannot be told, and the rest of the factors need not be read.
-std::vector<FactorColumn> pivots_alone(Job& job, const Factors& factors) {
+std::vector<FactorColumn> pivots_alone(const Numbers& pivots) {
   std::vector<FactorColumn> columns;
-  for (const Number pivot : fetch_numbers(job, alone(factors.lu.factors.view).diagonals()))
-    columns.push_back({pivot.real(), pivot.imag(), 0, 0});
+  for (const Number pivot : pivots) columns.push_back({pivot.real(), pivot.imag(), 0, 0});
   return columns;
 }
 
@@ -134,12 +133,12 @@ Factors eliminate_once(Job& job, const Source& a, const FactorPlan& plan) {
   return eliminate(job, a, plan, std::span(sizes).first(plan.slabs != nullptr ? 0 : sizes.size()));
 }
 
-// One power for all of U, which leaves L as it is.
-void scale_imported(Job& job, Factors& factors) {
+// One power for all of U, which leaves L as it is. Returns the pivots as they then are.
+Numbers scale_imported(Job& job, Factors& factors) {
   const Matrix& lu = factors.lu.factors.view;
-  const Numbers pivots = fetch_numbers(job, alone(lu).diagonals());
+  Numbers pivots = fetch_numbers(job, alone(lu).diagonals());
   const double largest = largest_part(std::ranges::max(pivots, {}, largest_part<Number>));
-  if (largest == 0 || is_moderate(lu.type, largest)) return;
+  if (largest == 0 || is_moderate(lu.type, largest)) return pivots;
   if (!factors.lu.factors.block) factors.lu.factors = load(job, Placed{lu, job.gpu()});
   const Matrix u = load_whole(job, Placed{lu, job.gpu()}, Half::upper, Symmetry::triangular).view;
   const int exponent = exponent_of(largest_entry(measure(job, u)));
@@ -148,6 +147,7 @@ void scale_imported(Job& job, Factors& factors) {
   factors.underflowed = std::ranges::any_of(
       pivots, [&](Number pivot) { return largest_part(pivot) < smallest_normal_of(lu.type); });
   rescale(job, lu, [&](int64_t i, int64_t j) { return i <= j ? -factors.unit : 0; });
+  return fetch_numbers(job, alone(lu).diagonals());
 }
 
 }  // namespace
@@ -265,13 +265,12 @@ Factors import_factors(Job& job, const Source& given, std::vector<int32_t> inter
                    ? Lu{load_whole(job, given, plan.half, Symmetry::hermitian), {}}
                    : adopt_factors(job, borrowed ? StoredMatrix{given.view, {}} : load(job, given),
                                    std::move(interchanges));
-  if (!plan.cholesky) scale_imported(job, factors);
+  const Numbers pivots = plan.cholesky ? Numbers{} : scale_imported(job, factors);
   factors.norm = plan.check ? factors.estimated_norm(job, plan.lasting ? 2 : 1) : NAN;
   if (std::isinf(factors.norm))
     require_finite(job, "factors", measure(job, factors.lu.factors.view), plan.measured());
   if (!plan.cholesky)
-    read_pivots(job, factors,
-                plan.check ? factors.measure_columns(job) : pivots_alone(job, factors));
+    read_pivots(job, factors, plan.check ? factors.measure_columns(job) : pivots_alone(pivots));
   examine(job, factors, plan.check);
   job.collect();
   return factors;
