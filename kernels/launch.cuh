@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/base/stack.hpp"
 #include "kernels/images.hpp"
 #include "kernels/number.cuh"
 
@@ -45,6 +46,12 @@ __device__ inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+__device__ inline void append(const PlaceList& list, int64_t place) {
+  const int32_t earlier = atomicAdd(list.length, 1);
+  list.places[earlier] = static_cast<int32_t>(place);
+  if (earlier == 0 && list.signal != nullptr) *list.signal = 1;
 }
 
 __device__ inline void post(uint64_t* word, uint32_t tag, uint32_t value) {

@@ -26,7 +26,7 @@ __global__ __launch_bounds__(most_lanes, blocks_at_once<Algorithm>) void each_me
   small::Member member(Threads{static_cast<int>(threadIdx.x) - team * lanes, lanes},
                        real ? index : task.in[0].count - 1, real);
   Algorithm(task, room).run(task, member);
-  if (real && member.lane == 0 && member.is_doubted()) report_doubt(task, index);
+  if (real && member.lane == 0 && member.is_doubted()) append(task.doubts, index);
 }
 
 template <class Algorithm>
@@ -46,7 +46,7 @@ __global__ __launch_bounds__(most_lanes,
                                small::Room<false>(far.first.data + blockIdx.x * far.stride)};
   small::Member member(FarThreads{{static_cast<int>(threadIdx.x), most_lanes}}, blockIdx.x, true);
   Algorithm(task, room).run(task, member);
-  if (member.lane == 0 && member.is_doubted()) report_doubt(task, blockIdx.x);
+  if (member.lane == 0 && member.is_doubted()) append(task.doubts, blockIdx.x);
 }
 
 // Measured on an H100.

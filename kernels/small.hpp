@@ -33,12 +33,6 @@ void substitute_many_sides(const Stream& stream, const SmallTask& task);
 // And for eigenvalues that have far room.
 void eigen_in_stages(const Stream& stream, const SmallTask& task, int bytes, int most_bytes);
 
-#ifdef __CUDACC__
-__device__ inline void report_doubt(const SmallTask& task, int64_t member) {
-  task.doubts.places[atomicAdd(task.doubts.length, 1)] = static_cast<int32_t>(member);
-}
-#endif
-
 // c = alpha op(a) op(b) + beta c, for views of any strides.
 struct SmallProduct {
   Stack a;

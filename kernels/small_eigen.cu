@@ -110,7 +110,7 @@ __global__ __launch_bounds__(most_team_lanes,
   }
   team.doubt_if(sweep.state == Sweep::failed || record.unit[0] == 0);
   eigen.deliver(task, team, record.unit[0]);
-  if (team.lane == 0 && team.is_doubted()) report_doubt(task, blockIdx.x);
+  if (team.lane == 0 && team.is_doubted()) append(task.doubts, blockIdx.x);
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ class Row {
     __syncwarp();
     const bool doubted = any_in_group(is_strained() | (judged_ && is_doubtful()));
     const bool writes = present_ && !doubted;
-    if (doubted && present_ && lane() == 0) report_doubt(task_, member_);
+    if (doubted && present_ && lane() == 0) append(task_.doubts, member_);
     if (determines_) determine(writes);
     if (!writes) return;
     if (judged_ && lane() == 0 && SmallTask::has(task_.out[2]))

@@ -133,7 +133,7 @@ __global__ __launch_bounds__(threads) void lu_in_one_thread(
     Whole<T, N> whole(a, member);
     whole.factor();
     if (whole.is_strained(a, member, determines) || (judged && whole.is_doubtful(lu.type))) {
-      report_doubt(task, member);
+      append(task.doubts, member);
     } else if (determines) {
       write_determinant(task, member, whole.determinant());
     } else {

@@ -113,7 +113,7 @@ __global__ __launch_bounds__(most_for_sides, Sides::blocks_at_once) void many_si
     doubted |= (zeros < 0) | (zeros != x.zero_columns());
     x.store(is_lu && task.transposed ? order : nullptr);
   }
-  if (__syncthreads_or(doubted) != 0 && threadIdx.x == 0) report_doubt(task, blockIdx.x);
+  if (__syncthreads_or(doubted) != 0 && threadIdx.x == 0) append(task.doubts, blockIdx.x);
 }
 
 }  // namespace towline::kernels

@@ -45,8 +45,7 @@ struct StackTask {
   }
   __device__ void report(int64_t system, Doubt doubt) const {
     if (doubt == Doubt::none) return;
-    const PlaceList& list = writes_x(doubt) ? reviews : doubts;
-    list.places[atomicAdd(list.length, 1)] = first_place + static_cast<int32_t>(system);
+    append(writes_x(doubt) ? reviews : doubts, first_place + system);
   }
 
   Stacked<T> a;

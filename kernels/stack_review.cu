@@ -340,9 +340,8 @@ __global__ __launch_bounds__(widest_blocked, 2 / words_in<T>) void review(
     const Review<T, Width> ours(task, system, common, reinterpret_cast<T*>(corner));
     const float excess = ours.excess();
     if (excess <= 1 || threadIdx.x != 0) continue;
-    const PlaceList& doubts = task.stack.doubts;
     const int32_t place = reviews.places[entry];
-    doubts.places[atomicAdd(doubts.length, 1)] = excess <= most_excess ? ~place : place;
+    append(task.stack.doubts, excess <= most_excess ? ~place : place);
   }
 }
 

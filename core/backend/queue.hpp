@@ -182,6 +182,11 @@ class Queue : Immovable {
   virtual void solve_stack(const Systems& systems, Workspace workspace) = 0;
   // For a task that Device::takes.
   virtual void work_on_small(const SmallTask& task) = 0;
+  // An empty list with a signal, which takes the place of the queue's last. It has no length if the
+  // queue has no such list.
+  virtual PlaceList watch_places(int32_t* /*places*/) { return {}; }
+  // Waits for the queue, and says whether that list has any.
+  virtual bool has_places() { return true; }
   virtual Decompositions& decompositions() = 0;
 
   // ---- Refinement ----

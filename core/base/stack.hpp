@@ -40,6 +40,7 @@ inline Stack alone(Matrix matrix) { return {matrix, 1, 0}; }
 struct PlaceList {
   int32_t* length = nullptr;
   int32_t* places = nullptr;
+  int32_t* signal = nullptr;  // if there is one, it is set along with the first place
 };
 
 // a x = b for each, with any strides. The solver is only a filter: it doubts each system in which a

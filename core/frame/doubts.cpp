@@ -2,19 +2,29 @@
 
 namespace towline {
 
-PlaceList make_places(Job& job, int64_t most) {
-  auto* const words = job.allocate<int32_t>(1 + most);
+namespace {
+
+PlaceList cleared(Job& job, int32_t* words) {
   job.queue().fill(reinterpret_cast<std::byte*>(words), sizeof(int32_t), 0);
   return {words, words + 1};
 }
 
-// A short list comes with its length, in a single transfer.
-std::vector<int64_t> fetch_places(Job& job, const PlaceList& list, int64_t most) {
-  constexpr int64_t most_at_first = 255;
-  std::vector<int32_t> words = fetch(job, list.length, 1 + std::min(most, most_at_first));
-  const int32_t length = words[0];
-  if (length > most_at_first) words = fetch(job, list.length, 1 + length);
-  std::vector<int64_t> places(words.begin() + 1, words.begin() + 1 + length);
+}  // namespace
+
+PlaceList make_places(Job& job, int64_t most) {
+  return cleared(job, job.allocate<int32_t>(1 + most));
+}
+
+PlaceList make_doubts(Job& job, int64_t most) {
+  auto* const words = job.allocate<int32_t>(1 + most);
+  const PlaceList watched = job.queue().watch_places(words);
+  return watched.length != nullptr ? watched : cleared(job, words);
+}
+
+std::vector<int64_t> fetch_places(Job& job, const PlaceList& list) {
+  if (list.signal != nullptr && !job.queue().has_places()) return {};
+  const std::vector<int32_t> words = fetch(job, list.places, fetch(job, list.length, 1)[0]);
+  std::vector<int64_t> places(words.begin(), words.end());
   std::ranges::sort(places);
   places.erase(std::ranges::unique(places).begin(), places.end());
   return places;

@@ -79,7 +79,7 @@ SmallTask PackedFactors::substitution(Transpose op) const {
 void PackedFactors::fill(Job& job, const Piece& piece, const Given& given) const {
   const MemberFactors into{piece.all(factors_).stack(),
                            pivots_ ? piece.all(*pivots_).stack() : Stack{},
-                           piece.all(norms_).stack(), make_places(job, 2 * piece.count())};
+                           piece.all(norms_).stack(), make_doubts(job, 2 * piece.count())};
   SmallTask verdict = verdict_on(into, plan_);
   if (given.factored) {
     transfer(job, piece.all(given.matrices), piece.all(factors_));
@@ -90,8 +90,7 @@ void PackedFactors::fill(Job& job, const Piece& piece, const Given& given) const
     verdict = factor_members(job, piece.all(given.matrices), plan_, into);
   }
   if (verdict.check) job.queue().work_on_small(verdict);
-  piece.deliver_listed(job, fetch_places(job, into.doubts, 2 * piece.count()),
-                       [](int64_t, int64_t) {});
+  piece.deliver_listed(job, fetch_places(job, into.doubts), [](int64_t, int64_t) {});
 }
 
 void PackedFactors::keep(Job& job, const Piece& at, Make make) {

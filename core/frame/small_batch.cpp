@@ -92,7 +92,7 @@ SmallTask SmallBatch::task_for(Job& job, const Piece& piece) const {
     small::far_room(task) = {room, piece.count(), room.bytes()};
   }
   // A substitution's x and its factors may each be doubted.
-  task.doubts = make_places(job, 2 * piece.count());
+  task.doubts = make_doubts(job, 2 * piece.count());
   return task;
 }
 
@@ -109,7 +109,7 @@ void SmallBatch::write(Job& job, const SmallTask& task, const Piece& piece, int6
 void SmallBatch::operator()(Job& job, const Piece& piece) const {
   const SmallTask task = task_for(job, piece);
   job.queue().work_on_small(task);
-  piece.deliver_listed(job, fetch_places(job, task.doubts, 2 * piece.count()),
+  piece.deliver_listed(job, fetch_places(job, task.doubts),
                        [&](int64_t begin, int64_t end) { write(job, task, piece, begin, end); });
 }
 

@@ -111,7 +111,7 @@ void BatchedSolver::operator()(Job& job, const Piece& piece) const {
   systems.x =
       (apart ? room_like(job, piece.all(x), job.gpu()) : within_reach(job, piece.all(x), false))
           .stack();
-  systems.doubts = make_places(job, count);
+  systems.doubts = make_doubts(job, count);
   if (reviewed) systems.reviews = make_places(job, count);
   Workspace workspace{nullptr, job.device().stack_workspace(a.type, n, sides, count)};
   if (workspace.bytes > 0) workspace.data = job.allocate(workspace.bytes).get();
@@ -122,7 +122,7 @@ void BatchedSolver::operator()(Job& job, const Piece& piece) const {
     transfer(job, Array::of(systems.x.range(begin, end), job.gpu()),
              piece.range(begin, end).all(x));
   };
-  std::vector<int64_t> doubted = fetch_places(job, systems.doubts, count);
+  std::vector<int64_t> doubted = fetch_places(job, systems.doubts);
   for (const int64_t place : doubted) {
     if (place < 0) piece.member(~place).attempt(job, [&] { warn_of_condition(job); });
   }

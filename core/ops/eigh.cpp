@@ -93,9 +93,9 @@ void decompose_small(Job& job, const Piece& piece, SmallTask task, int64_t first
   task.in[0] = within_reach(job, piece.all(a)).stack();
   task.out[0] = {found.column_range(0, 1), count, found.column_stride};
   if (vectors) task.out[1] = {columns.column_range(0, n), count, n * columns.column_stride};
-  task.doubts = make_places(job, count);
+  task.doubts = make_doubts(job, count);
   job.queue().work_on_small(task);
-  piece.deliver_listed(job, fetch_places(job, task.doubts, count), [&](int64_t begin, int64_t end) {
+  piece.deliver_listed(job, fetch_places(job, task.doubts), [&](int64_t begin, int64_t end) {
     write_part(job, piece.range(begin, end), first, found.column_range(begin, end),
                task.out[1].range(begin, end), values, vectors);
   });

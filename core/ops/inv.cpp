@@ -23,16 +23,15 @@ void invert_together(Job& job, const Call& call, const Piece& piece, const Array
   SmallTask task =
       factor_members(job, piece.all(a), plan,
                      {room(a.type, n, n), plan.cholesky ? Stack{} : room(Type::int32, n, 1),
-                      room(real_of(a.type), 1, 1), make_places(job, 3 * count)});
+                      room(real_of(a.type), 1, 1), make_doubts(job, 3 * count)});
   task.in[1] = within_reach(job, piece.all(identity)).stack();
   task.out = {within_reach(job, piece.all(inverse), false).stack()};
   job.before_writing(Array::of(task.out[0], job.gpu()).extent());
   job.queue().work_on_small(task);
-  piece.deliver_listed(job, fetch_places(job, task.doubts, 3 * count),
-                       [&](int64_t begin, int64_t end) {
-                         transfer(job, Array::of(task.out[0].range(begin, end), job.gpu()),
-                                  piece.range(begin, end).all(inverse));
-                       });
+  piece.deliver_listed(job, fetch_places(job, task.doubts), [&](int64_t begin, int64_t end) {
+    transfer(job, Array::of(task.out[0].range(begin, end), job.gpu()),
+             piece.range(begin, end).all(inverse));
+  });
 }
 
 void invert_one(Job& job, const Call& call, const Array& a, const Array& inverse) {

@@ -67,15 +67,14 @@ void factor_and_judge_together(Job& job, const Piece& piece, const Array& a, con
   const auto near = [&](const Array& output) {
     return within_reach(job, piece.all(output), false).stack();
   };
-  const MemberFactors into{near(lu), near(pivots), {}, make_places(job, 2 * piece.count())};
+  const MemberFactors into{near(lu), near(pivots), {}, make_doubts(job, 2 * piece.count())};
   const SmallTask verdict = factor_members(job, piece.all(a), {}, into);
   if (verdict.check) job.queue().work_on_small(verdict);
-  piece.deliver_listed(
-      job, fetch_places(job, into.doubts, 2 * piece.count()), [&](int64_t begin, int64_t end) {
-        const Piece part = piece.range(begin, end);
-        transfer(job, Array::of(into.factors.range(begin, end), job.gpu()), part.all(lu));
-        transfer(job, Array::of(into.pivots.range(begin, end), job.gpu()), part.all(pivots));
-      });
+  piece.deliver_listed(job, fetch_places(job, into.doubts), [&](int64_t begin, int64_t end) {
+    const Piece part = piece.range(begin, end);
+    transfer(job, Array::of(into.factors.range(begin, end), job.gpu()), part.all(lu));
+    transfer(job, Array::of(into.pivots.range(begin, end), job.gpu()), part.all(pivots));
+  });
 }
 
 void lu_factor(Call& call, const Array& a, const Array& lu, const Array& pivots) {

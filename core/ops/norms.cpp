@@ -54,10 +54,10 @@ void from_singular_values(Operation& operation, const Call& call, const Array& a
     SmallTask task = model;
     task.in[0] = wide ? given.transposed() : given;
     task.out[0] = {values.column_range(0, 1), count, values.column_stride};
-    task.doubts = make_places(job, count);
+    task.doubts = make_doubts(job, count);
     job.queue().work_on_small(task);
     Numbers numbers = answer(job, piece, {fetch_reals(job, values), k, 1, !is_double(a.type)});
-    for (const int64_t member : fetch_places(job, task.doubts, count)) numbers[member] = NAN;
+    for (const int64_t member : fetch_places(job, task.doubts)) numbers[member] = NAN;
     const auto is_doubted = [&](int64_t member) { return std::isnan(numbers[member].real()); };
     piece.deliver(job, is_doubted, [&](int64_t begin, int64_t end) {
       Numbers part(numbers.begin() + begin, numbers.begin() + end);

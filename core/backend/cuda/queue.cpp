@@ -10,6 +10,7 @@
 #include "core/backend/cuda/scratch.hpp"
 #include "core/backend/cuda/stacks.hpp"
 #include "core/backend/cuda/triangles.hpp"
+#include "core/backend/cuda/watched_list.hpp"
 #include "kernels/cholesky.hpp"
 #include "kernels/entries.hpp"
 #include "kernels/hopper/bands.hpp"
@@ -174,6 +175,8 @@ class StreamQueue : public Queue {
   void work_on_small(const SmallTask& task) override {
     cuda::work_on_small(hardware_, stream_, task);
   }
+  PlaceList watch_places(int32_t* places) override { return doubts_.start(places); }
+  bool has_places() override { return doubts_.has_places(); }
   Decompositions& decompositions() override {
     if (!decompositions_) decompositions_ = decompositions_on(stream_, products_);
     return *decompositions_;
@@ -230,6 +233,7 @@ class StreamQueue : public Queue {
   Scratch tickets_{stream_.handle};
   Scratch stack_moves_{stream_.handle};
   Scratch lists_{stream_.handle};
+  WatchedList doubts_{stream_.handle};
 };
 
 int64_t StreamQueue::factor_leaf(Matrix a, Pivots pivots) {
