@@ -1,10 +1,17 @@
 #include "core/linalg/determinant.hpp"
 
 #include <numbers>
+#include <utility>
 
 #include "core/base/scalar.hpp"
 
 namespace towline {
+namespace {
+
+// The product of two such is in range.
+bool is_harmless(double size) { return size > 0x1p-400 && size < 0x1p400; }
+
+}  // namespace
 
 Determinant::Determinant(Type type, std::span<const std::complex<double>> pivots,
                          std::span<const int32_t> interchanges, int base, const Exponents& scaled) {
@@ -15,24 +22,35 @@ Determinant::Determinant(Type type, std::span<const std::complex<double>> pivots
     flips += interchanges[k] != k + base ? 1 : 0;
   // A power of two comes off a factor only where the product could otherwise leave the range.
   const auto tamed = [this](double size) {
-    if (size > 0x1p-400 && size < 0x1p400) return size;
+    if (is_harmless(size)) return size;
     const int exponent = exponent_of(size);
     exponent_ += exponent;
     return std::ldexp(size, -exponent);
   };
+  const auto take = [&](std::complex<double> factor) {
+    const double size = is_complex(type) ? modulus(factor) : std::abs(factor.real());
+    if (is_complex(type)) {
+      sign_ *= factor / size;
+    } else {
+      flips += std::signbit(factor.real()) ? 1 : 0;
+    }
+    fraction_ = tamed(fraction_ * tamed(size));
+  };
+  // A modulus takes far longer than a product, so pivots of a harmless size are taken in runs.
+  std::complex<double> run = 1;
   for (const std::complex<double> pivot : pivots) {
     if (pivot == 0.0) {
       sign_ = fraction_ = 0;
       return;
     }
-    const double size = is_complex(type) ? modulus(pivot) : std::abs(pivot.real());
-    if (is_complex(type)) {
-      sign_ *= pivot / size;
+    if (!is_harmless(magnitude(run))) take(std::exchange(run, 1));
+    if (is_harmless(magnitude(pivot))) {
+      run = times(run, pivot);
     } else {
-      flips += std::signbit(pivot.real()) ? 1 : 0;
+      take(pivot);
     }
-    fraction_ = tamed(fraction_ * tamed(size));
   }
+  take(run);
   const auto flip = static_cast<double>(1 - flips % 2 * 2);
   // Adding zero keeps a real determinant's imaginary part from being minus zero.
   sign_ = {flip * sign_.real(), flip * sign_.imag() + 0.0};

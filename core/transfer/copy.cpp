@@ -169,7 +169,11 @@ Numbers fetch_numbers(Job& job, Placed source) {
   return dispatch_any(a.type, [&]<class T>(T) {
     std::vector<T> entries(a.rows * a.columns);
     transfer(job, source, {Matrix::column_major(entries.data(), a.type, a.rows, a.columns)});
-    return Numbers(entries.begin(), entries.end());
+    if constexpr (std::is_same_v<T, Numbers::value_type>) {
+      return entries;
+    } else {
+      return Numbers(entries.begin(), entries.end());
+    }
   });
 }
 
