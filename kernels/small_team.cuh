@@ -43,6 +43,17 @@ struct Threads {
     each_term(count, [&](int i) { most = std::max(most, term(i)); });
     return largest_held(most);
   }
+  template <class Part, class Use>
+  __device__ void each_sum(int count, const Part& part, const Use& use) const {
+    const int in_warp = min(lanes, 32);
+    if (2 * count > in_warp) return each_term(count, [&](int i) { use(i, part(i, 0, 1)); });
+    const int doublings = 4 * count > in_warp ? 1 : 2;  // of the threads that share a sum
+    const int i = lane % 32 >> doublings;
+    auto total = i < count ? part(i, lane & ((1 << doublings) - 1), 1 << doublings) : 0;
+    total += exchanged(total, 1);
+    if (doublings > 1) total += exchanged(total, 2);
+    if (i < count) use(i, total);
+  }
   template <class R>
   __device__ R largest_held(R most) const {
     each_partner([&](int mask) { most = std::max(most, exchanged(most, mask)); });

@@ -44,6 +44,7 @@ class Substitution {
  private:
   using R = Real<T>;
   using Factors = SmallTask::Factors;
+  static constexpr R not_a_number = std::numeric_limits<R>::quiet_NaN();
 
   // op(factors), or one of its two triangles.
   struct Triangle {
@@ -62,6 +63,8 @@ class Substitution {
   };
   // One passage through the factors, with so many columns of b and then maybe the probe.
   struct Pass {
+    TOWLINE_SMALL int columns() const { return width + (probed ? 1 : 0); }
+
     int width;
     bool probed;
     bool transposed;
@@ -71,7 +74,7 @@ class Substitution {
   // A narrow one lets more members run at once. Measured on an H200.
   TOWLINE_SMALL int panel_width(const SmallTask& task, bool scarce) const {
     if (scarce && sides_ <= 2 && n_ <= 64) return n_ <= 16 || has_deep_lanes(task) ? 4 : 8;
-    return n_ > 128 ? 8 : 16;
+    return n_ > 128 || (scarce && sides_ <= 2) ? 8 : 16;
   }
 
   template <class Team>
@@ -167,6 +170,8 @@ class Substitution {
   template <class Team>
   TOWLINE_SMALL Sizes substitute(Member<Team>& team, const Triangle& t, Pass pass) const {
     Sizes sizes;
+    int doublings = 0;  // of the threads that share a column
+    while (team.lanes > 1 && team.lanes >> doublings >= 2 * pass.columns()) ++doublings;
     for (int done = 0; done < n_; done += panel_.columns) {
       const int width = std::min(panel_.columns, n_ - done);
       const int left = t.lower ? done : n_ - done - width;
@@ -179,20 +184,15 @@ class Substitution {
         for (int i = first_row(t, left + j); t.conjugated && i < end_row(t, left + j); ++i) {
           panel_(i, j) = conjugate(panel_(i, j));
         }
-        inverses_[j] = inverse_of(panel_(left + j, j));
+        // A pivot that is in doubt spoils x, which is looked at anyway.
+        const T pivot = panel_(left + j, j);
+        const bool is_sound =
+            is_moderate(magnitude(pivot)) && (!t.positive || real_part(pivot) == magnitude(pivot));
+        inverses_[j] = t.unit ? T{1} : is_sound ? inverse_of(pivot) : T{R{not_a_number}};
       });
       team.sync();
-      if (!t.unit) {
-        team.doubt_if(team.largest(width, [&](int j) {
-          const T pivot = panel_(left + j, j);
-          return is_moderate(magnitude(pivot)) &&
-                         (!t.positive || real_part(pivot) == magnitude(pivot))
-                     ? 0.0F
-                     : 1.0F;
-        }) > 0);
-      }
       if (pass.probed) measure(team, t, left, width, sizes);
-      eliminate(team, t, left, width, pass);
+      eliminate(team, t, left, width, pass, doublings);
     }
     if (!pass.probed) return sizes;
     return {team.largest_held(sizes.norm), team.largest_held(sizes.largest),
@@ -206,13 +206,16 @@ class Substitution {
   TOWLINE_SMALL void measure(const Team& team, const Triangle& t, int left, int width,
                              Sizes& sizes) const {
     // Each thread keeps the extremes of its own columns, until the triangle is done.
-    team.each_term(width, [&](int j) {
+    const auto part = [&](int j, int first, int step) {
       R sum = 0;
       TOWLINE_UNROLLED
-      for (int i = first_row(t, left + j); i < end_row(t, left + j); ++i) {
+      for (int i = first_row(t, left + j) + first; i < end_row(t, left + j); i += step) {
         sum += magnitude(panel_(i, j));
         if (!t.lower) sizes.largest = std::max(sizes.largest, magnitude(panel_(i, j)));
       }
+      return sum;
+    };
+    team.each_sum(width, part, [&](int j, R sum) {
       sizes.norm = std::max(sizes.norm, sum);
       if (left + j == 0) sizes.first_column = sum;
       if (!t.lower) sizes.first_row = std::max(sizes.first_row, magnitude(panel_(0, j)));
@@ -220,10 +223,8 @@ class Substitution {
   }
 
   template <class Team>
-  TOWLINE_SMALL void eliminate(const Team& team, const Triangle& t, int left, int width,
-                               Pass pass) const {
-    const int columns = pass.width + (pass.probed ? 1 : 0);
-    const bool by_columns = 4 * columns > team.lanes || team.lanes == 1;
+  TOWLINE_SMALL void eliminate(const Team& team, const Triangle& t, int left, int width, Pass pass,
+                               int doublings) const {
     // An upper triangle is a lower one from its far corner.
     const int way = t.lower ? 1 : -1;
     TOWLINE_ROLLED
@@ -238,21 +239,26 @@ class Substitution {
           return times(value, inverses_[j + way * step]);
         });
       };
-      share(team, 0, by_columns ? columns : 0, [&](int c) {
-        const Line<T> x{&x_(left + j, c), way};
-        const auto known = solve(x, c);
-        steps.put(known, x);
-        team.change(x.from(steps.count), rows - steps.count,
-                    [&](int i, T old) { return steps.less(old, at_once + i, known); });
-      });
-      TOWLINE_ROLLED
-      for (int c = 0; c < columns && !by_columns; ++c) {
-        const Line<T> x{&x_(left + j, c), way};
-        const auto known = solve(x, c);
-        share(team, at_once, rows, [&](int i) { x[i] = steps.less(x[i], i, known); });
-        team.sync();
-        if (team.lane == 0) steps.put(known, x);
+      if (doublings == 0) {
+        share(team, 0, pass.columns(), [&](int c) {
+          const Line<T> x{&x_(left + j, c), way};
+          const auto known = solve(x, c);
+          steps.put(known, x);
+          team.change(x.from(steps.count), rows - steps.count,
+                      [&](int i, T old) { return steps.less(old, at_once + i, known); });
+        });
+        continue;
       }
+      // The threads that share a column each work out its unknowns, and are dealt the rows below.
+      const int sharers = 1 << doublings;
+      const int c = std::min(team.lane >> doublings, pass.columns() - 1);
+      const int top = c == team.lane >> doublings ? at_once + (team.lane & (sharers - 1)) : rows;
+      const Line<T> x{&x_(left + j, c), way};
+      const auto known = solve(x, c);
+      TOWLINE_ROLLED
+      for (int i = top; i < rows; i += sharers) x[i] = steps.less(x[i], i, known);
+      team.sync();
+      if (team.lane == c << doublings) steps.put(known, x);
     }
     team.sync();
   }
@@ -357,7 +363,7 @@ class Substitution {
   Tile<T> x_;
   Line<T> inverses_;  // of the panel's diagonal
   Line<int> pivots_;
-  R norm_ = std::numeric_limits<R>::quiet_NaN();
+  R norm_ = not_a_number;
 };
 
 }  // namespace towline::small

@@ -6,7 +6,8 @@
 //   any(flag)        is true if it is for this team, and may be if it is for a neighbour. Several
 //                    teams keep in step, so a branch around any of these functions must go by it.
 //   sum(n, f), largest(n, f), place_of_largest(n, f)    of f(0) to f(n - 1), for every thread
-//   each_term(n, f), and then largest_held(value)       the same, for values that threads keep
+//   each_sum(n, part, use), and then largest_held(value)    for values that threads keep. Some
+//                    thread calls use(i, sum) for each i, where part(i, first, step) sums a share.
 //   fetch(to, from), and then await()                   copy in the background
 //   rotate(a, n, turns)                                 applies turn t to the columns t and t + 1
 //   factor_by_library(a, pivots)                        is true if it has done LAPACK's getrf

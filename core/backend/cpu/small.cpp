@@ -42,9 +42,9 @@ struct Alone {
     for (int i = 0; i < count; ++i) most = std::max(most, term(i));
     return most;
   }
-  template <class Body>
-  static void each_term(int count, const Body& body) {
-    for (int i = 0; i < count; ++i) body(i);
+  template <class Part, class Use>
+  static void each_sum(int count, const Part& part, const Use& use) {
+    for (int i = 0; i < count; ++i) use(i, part(i, 0, 1));
   }
   template <class R>
   static R largest_held(R value) {
