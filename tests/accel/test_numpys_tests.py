@@ -11,6 +11,4 @@ FUNCTIONS += ("eigvals", "svd", "svdvals", "lstsq")
 @pytest.mark.large
 def test_they_pass_with_every_size_taken(device, tmp_path):
     taken = dict.fromkeys([PRODUCTS, *(f"numpy.linalg.{name}" for name in FUNCTIONS)], 40)
-    # Those that NumPy marks as slow make 300,000 tiny calls, and a GPU must be waited for in each.
-    selection = "" if device == "cpu" else "not slow"
-    check(["numpy.linalg.tests"], selection, 440, taken, device, tmp_path)
+    check(["numpy.linalg.tests"], "", 440, taken, device, tmp_path)

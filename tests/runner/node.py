@@ -150,7 +150,7 @@ def main() -> int:
     parser.add_argument("--pose", choices=POSES, help="make a Hopper GPU pass for another card")
     parser.add_argument("--memory-limit", metavar="MIB", type=int, help="for contexts without one")
     parser.add_argument("--driver-alone", action="store_true", help="hide NVIDIA's libraries")
-    add_options(parser, timeout=180, deadline=360)
+    add_options(parser, timeout=300, deadline=540)
     options = parser.parse_args()
     if unknown := set(options.stages) - set(STAGES):
         parser.error(f"no such stage: {', '.join(unknown)}")
