@@ -123,6 +123,7 @@ def run_in_ranges(names: list[str], dtype: str, n: int) -> None:
         result = run()
         driver.cuProfilerStop()
         check(result)
+        del run, check, result  # A desktop card has no room for two cases.
 
 
 def output_of(
