@@ -48,6 +48,41 @@ def test_svd_is_as_accurate_as_lapack(dtype):
     assert (residuals(wide(values[..., None]), s[..., None]) <= 257 * np.finfo(dtype).eps).all()
 
 
+def hard_for_eig(dtype, n):
+    """Also those that stall the shifts, split early, lack vectors, or make their entries grow."""
+    plain, shift = random(dtype, n, n), np.eye(n, k=-1)
+    parted = plain.copy()
+    parted[n // 3 :, : n // 3] = 0
+    ramp = np.triu(plain, 1) + np.diag(np.linspace(0, 1e-3, n))
+    more = [np.roll(np.eye(n), 1, 0), parted, shift, ramp, np.triu(plain, -1), plain - plain.T]
+    return np.concatenate([some(hard(dtype, n, n), dtype), np.array(more, dtype)])
+
+
+def test_eig_is_as_accurate_as_lapack(dtype):
+    a = hard_for_eig(dtype, 258)
+    # Near 1, so that the residuals are in range.
+    units = 2.0 ** np.frexp(abs(a).max((1, 2), keepdims=True))[1]
+    plain = (wide(a) / units).astype(dtype)
+
+    def errors(w, v):
+        lengths = np.linalg.norm(wide(v), axis=1)
+        return abs(plain @ wide(v) - v * wide(w)[:, None]).max((1, 2)), abs(lengths - 1).max(1)
+
+    w, v = alone(tw.eig, a)
+    assert_like_lapack(errors, (wide(w) / units[:, 0], v), each(scipy.linalg.eig, plain), a)
+    assert (np.where(v.imag == 0, abs(v), 0).max(1) >= 0.9999 * abs(v).max(1)).all()
+
+
+def test_eigvals_are_those_of_a_normal_matrix(dtype):
+    n = 400
+    cycle = np.roll(np.eye(n, dtype=dtype), 1, 0)
+    q = np.linalg.qr(wide(random(dtype, n, n))).Q
+    roots = np.exp(2j * np.pi * np.arange(n) / n)
+    for a in (cycle, (q @ cycle @ adjoint(q)).astype(dtype)):
+        distances = abs(tw.eigvals(a, device="cpu")[:, None] - roots)
+        assert distances.min(0).max() <= n * np.finfo(dtype).eps
+
+
 def test_halves_of_halves_are_joined():
     a, bound = random("float64", 830, 830), 830 * np.finfo(float).eps
     u, s, vh = tw.svd(a, device="cpu")
@@ -65,14 +100,14 @@ def test_qr_is_lapacks(dtype, shape, mode):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e4 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize("call", [tw.eigh, tw.svd, tw.qr])
+@pytest.mark.parametrize("call", [tw.eigh, tw.svd, tw.qr, tw.eig])
 def test_the_same_threads_give_the_same_bits(call):
     a = random("complex128", 400, 400)
     with tw.Context("cpu", threads=3):
         assert all(map(np.array_equal, call(a), call(a)))
 
 
-@pytest.mark.parametrize("call", [tw.eigh, tw.svd, tw.qr])
+@pytest.mark.parametrize("call", [tw.eigh, tw.svd, tw.qr, tw.eig])
 def test_ctrl_c_stops_it(call):
     a = random("float64", 3500, 3500)
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])

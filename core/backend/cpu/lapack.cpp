@@ -39,9 +39,11 @@ bool is_large(Matrix a, Matrix tau) {
 }
 
 // `balance` is "B" to permute and scale first, or "P" only to permute.
-bool eigen(const char* balance, Matrix a, Matrix values, Matrix vectors, Lender lend) {
+bool eigen(const Large& large, const char* balance, Matrix a, Matrix values, Matrix vectors,
+           Lender lend) {
   static constinit Routine geevx("geevx");
   const int64_t n = a.rows;
+  if (n >= Large::least_order) return large.general_eigen(balance, a, values, vectors);
   const Type real = real_of(a.type);
   const Matrix reals = Matrix::column_major(lend(4 * n * size_of(real)), real, n, 4);
   std::byte* const scales = reals.at(0, 2);
@@ -119,11 +121,11 @@ bool CpuQueue::hermitian_eigen(Matrix a, Matrix values, bool vectors, Lender len
 }
 
 bool CpuQueue::general_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) {
-  return eigen("B", a, values, vectors, lend);
+  return eigen({*this, share_, lend}, "B", a, values, vectors, lend);
 }
 
 bool CpuQueue::unbalanced_eigen(Matrix a, Matrix values, Matrix vectors, Lender lend) {
-  return eigen("P", a, values, vectors, lend);
+  return eigen({*this, share_, lend}, "P", a, values, vectors, lend);
 }
 
 bool CpuQueue::singular(Matrix a, const SingularFactors& factors, Lender lend) {

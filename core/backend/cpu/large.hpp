@@ -19,6 +19,8 @@ class Large {
   void form_q(Matrix q, Matrix tau) const;
   void apply_q(Matrix reflectors, Matrix tau, bool adjoint, Matrix b) const;
   bool hermitian_eigen(Matrix a, Matrix values, bool vectors) const;
+  // `balance` is as in gebal.
+  bool general_eigen(const char* balance, Matrix a, Matrix values, Matrix vectors) const;
   bool singular(Matrix a, const SingularFactors& factors) const;
 
   // For the steps themselves.
@@ -48,6 +50,12 @@ struct TwoDiagonals {
 void make_tridiagonal(const Large& large, Matrix a, const TwoDiagonals& result, Matrix tau);
 void make_bidiagonal(const Large& large, Matrix a, const TwoDiagonals& result, Matrix left_tau,
                      Matrix right_tau);
+// As gehrd.
+void make_hessenberg(const Large& large, Matrix a, Matrix tau);
+void clear_below_hessenberg(const Large& large, Matrix h);
+
+// As hseqr, but the values are complex. If z is empty, h is left undefined.
+bool make_schur(const Large& large, Matrix h, Matrix values, Matrix z);
 
 // Divide and conquer, for matrices of a size near 1. The values replace d, in no order, and the
 // vectors are real. False if they did not converge.

@@ -1,5 +1,5 @@
-// Reflectors from both sides, which leave two diagonals. A panel's are kept as products of thin
-// matrices, so that each step only reads the rest, and the threads share that.
+// Reflectors from both sides, which leave two diagonals or a Hessenberg matrix. A panel's are kept
+// as products of thin matrices, so that each step only reads the rest, and the threads share that.
 #include "core/backend/cpu/large.hpp"
 #include "core/backend/cpu/openblas.hpp"
 #include "core/backend/cpu/wide.hpp"
@@ -178,6 +178,22 @@ void multiply_hermitian(Crew& crew, Matrix a, Matrix x, Matrix y, Matrix sums) {
   });
 }
 
+// c -= c w v^H
+void subtract_from_rows(Matrix c, Matrix w, Matrix v) {
+  std::vector<std::complex<double>> room(c.rows * w.columns);
+  const Stack y = alone(Matrix::column_major(room.data(), c.type, c.rows, w.columns));
+  blas::multiply({alone(c), alone(w), y});
+  blas::multiply({y, alone(v), alone(c), Transpose::none, Transpose::conjugate, -1, 1});
+}
+
+// c -= v w^H c
+void subtract_from_columns(Matrix c, Matrix v, Matrix w) {
+  std::vector<std::complex<double>> room(w.columns * c.columns);
+  const Stack sums = alone(Matrix::column_major(room.data(), c.type, w.columns, c.columns));
+  blas::multiply({alone(w), alone(c), sums, Transpose::conjugate});
+  blas::multiply(Product::update(v, sums.first, c));
+}
+
 }  // namespace
 
 void make_tridiagonal(const Large& large, Matrix a, const TwoDiagonals& result, Matrix tau) {
@@ -240,6 +256,59 @@ void make_bidiagonal(const Large& large, Matrix a, const TwoDiagonals& result, M
       later.correct(crew, u, x);
       scale(x, *right_tau.as<T>(k));
       if (++later.count == later.p.columns) later.settle(crew, a, k + 1, false);
+    }
+  });
+}
+
+// A panel's reflectors make 1 - w v^H together, and y is a w.
+void make_hessenberg(const Large& large, Matrix a, Matrix tau) {
+  dispatch(a.type, [&]<class T>(T) {
+    const int64_t n = a.rows;
+    const Matrix v = large.borrow(a.type, n, panel_width);
+    const Matrix w = large.borrow(a.type, n, panel_width);
+    const Matrix y = large.borrow(a.type, n, panel_width);
+    const Matrix weights = large.borrow(a.type, panel_width, 1);
+    Crew crew(large.threads());
+    for (int64_t top = 1; top < n; top += panel_width) {
+      const int64_t width = std::min(panel_width, n - top);
+      const auto product = [&](Matrix p, Matrix q, int64_t count) {
+        return Postponed<T>{p, q, weights, count};
+      };
+      for (const Matrix& each : {v, w}) large.queue().fill(each.data, each.bytes(), 0);
+      for (int64_t j = 0; j < width; ++j) {
+        large.beat();
+        const int64_t k = top - 1 + j;
+        const Matrix column = column_from(a, k, top);
+        product(y, v, j).catch_up(crew, k, top, column);
+        product(v, w, j).correct(crew, column, column);
+        const Matrix own = column_from(v, j, k + 1);
+        copy_on_host(column_from(a, k, k + 1), own);
+        const Real<T> left_over = make_reflector(own, *tau.as<T>(k));
+        copy_on_host(own, column_from(a, k, k + 1));
+        *a.as<T>(k + 1, k) = left_over;
+
+        copy_on_host(own, column_from(w, j, k + 1));
+        multiply(crew, a.block(top, k + 1, n - top, own.rows), Transpose::none, own,
+                 column_from(y, j, top), false);
+        for (const Matrix& each : {w, y}) {
+          product(each, v, j).correct(crew, own, column_from(each, j, top));
+          scale(column_from(each, j, top), *tau.as<T>(k));
+        }
+      }
+      const auto panel = [&](Matrix all) { return all.block(top, 0, n - top, width); };
+      constexpr int64_t lines = 96;
+      const int64_t above = divide_up(top, lines);
+      const int64_t next = top - 1 + width;
+      crew.run(above + divide_up(n - next, lines), [&](int64_t part) {
+        const int64_t begin = part < above ? part * lines : next + (part - above) * lines;
+        const int64_t count = std::min(lines, (part < above ? top : n) - begin);
+        if (part < above)
+          return subtract_from_rows(a.block(begin, top, count, n - top), panel(w), panel(v));
+        const Matrix c = a.block(top, begin, n - top, count);
+        blas::multiply({alone(panel(y)), alone(v.block(begin, 0, count, width)), alone(c),
+                        Transpose::none, Transpose::conjugate, -1, 1});
+        subtract_from_columns(c, panel(v), panel(w));
+      });
     }
   });
 }
