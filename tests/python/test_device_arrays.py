@@ -439,6 +439,26 @@ def test_what_programs_for_0_2_0_rely_on(put):
     assert_same(there, host)
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "z = y.max(), y.argmin(axis=1), y.mean(0), y.round(1), y.tolist(), y.dot(y.T), y.flatten()",
+        "z = y[y > 3], y[[1, 0]], y[:, np.array([2, 0])], y[0][place(np.array([2, 1]))]",
+        "z = str(y), f'{y}'",
+        "y[y > 3] = 0",
+        "y[::-1][[0], 1:] = y[0, :2]",
+        "y[:, ::-1].sort(); y[0].fill(7)",
+    ],
+)
+def test_a_multiple_by_numpys_scalar_serves_as_the_numpy_array_that_0_2_0_gave(put, statement):
+    def outcome(place):
+        names = {"np": np, "place": place, "y": np.sqrt(2) * place(counting((2, 3))), "z": ()}
+        exec(statement, names)
+        return np.asarray(names["y"]), names["z"]
+
+    np.testing.assert_equal(outcome(put), outcome(np.asarray))
+
+
 def test_comparisons_and_numbers(put):
     host = counting((2, 3))
     there = put(host)
@@ -459,8 +479,8 @@ def test_comparisons_and_numbers(put):
         ("a[0, -4] = 1", IndexError, "out of bounds for axis 1"),
         ("a[0, 0, 0]", IndexError, "2 axes, but 3"),
         ("a[..., ...]", IndexError, "one ellipsis"),
-        ("a[[0, 1]]", IndexError, "evaluate"),
-        ("a[a > 0] = 0", IndexError, "where"),
+        ("a[[0, 2]] = 0", IndexError, "index 2 is out of bounds"),
+        ("a.ravel()[0] = 0", ValueError, "read-only"),
         ("a[True]", IndexError, "integers, slices"),
         ("a[1.0]", IndexError, "integers, slices"),
         ("a[::0]", ValueError, "zero"),

@@ -11,7 +11,7 @@ from numpy.exceptions import ComplexWarning
 from numpy.typing import DTypeLike, NDArray
 
 from . import _layouts, _native, _views
-from ._device_data import DeviceData
+from ._host_methods import HostMethods
 from ._layouts import ORDERS, Axes, Order
 from ._options import choose, options
 from ._storage import Multiple, run
@@ -53,13 +53,14 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["DeviceArray", 
     return method
 
 
-class DeviceArray(DeviceData):
+class DeviceArray(HostMethods):
     """An array on a GPU, from `empty`, `zeros`, `to_device` or a call on device arrays.
 
     Slices, transposes, assignment, ``+ - * / // % **``, ``abs`` and ``@`` follow NumPy's rules
     and stay on the GPU. Where NumPy gives a scalar for an element, a sum or a product of vectors,
-    so does this. Comparisons, NumPy's functions and operators with a NumPy array give NumPy arrays,
-    but ``==`` between two of these asks whether they are one object.
+    so does this. Comparisons, arrays as indices, NumPy's functions and other methods, and operators
+    with a NumPy array give NumPy arrays, but ``==`` between two of these asks whether they are one
+    object.
 
     CuPy, PyTorch and JAX import it with no copy, through their ``from_dlpack`` or through
     ``__cuda_array_interface__``. Its memory is freed when it, its views and all such imports are
@@ -81,6 +82,8 @@ class DeviceArray(DeviceData):
 
     def __getitem__(self, key: object) -> Any:
         indices = key if isinstance(key, tuple) else (key,)
+        if _has_arrays(indices):
+            return self._picked(key)
         part = self._seen_as(_layouts.indexed(self._view(), indices))
         return part if any(index is ... for index in indices) else part._or_scalar()
 
@@ -148,7 +151,10 @@ class DeviceArray(DeviceData):
 
     def __setitem__(self, key: object, value: object) -> None:
         indices = key if isinstance(key, tuple) else (key,)
-        self._seen_as(_layouts.indexed(self._view(), indices))._assign(value)
+        if _has_arrays(indices):
+            self._put(key, value)
+        else:
+            self._seen_as(_layouts.indexed(self._view(), indices))._assign(value)
 
     def copy(self, order: Order = "C") -> "DeviceArray":
         """A contiguous copy on the same GPU, by rows or by columns."""
@@ -356,6 +362,10 @@ class DeviceArray(DeviceData):
         result = DeviceArray._on(self.device, wanted.shape, wanted.dtype, _layouts.order_of(wanted))
         run(text, names, result._layout)
         return result
+
+
+def _has_arrays(indices: tuple[object, ...]) -> bool:
+    return any(isinstance(index, list) or getattr(index, "ndim", 0) > 0 for index in indices)
 
 
 def _keeps_form(a: View, b: Any) -> bool:

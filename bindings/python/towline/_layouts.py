@@ -58,8 +58,7 @@ def _place(index: Any, axis: int, length: int) -> int:
         place = None
     if place is None:
         raise IndexError(
-            f"a DeviceArray takes integers, slices, ... and None as indices, not {type(index)}; "
-            'pick elements with evaluate("a[i]", ...), or mask them with its where()'
+            f"indices must be integers, slices, arrays, ... or None, not {type(index)}"
         )
     if not -length <= place < length:
         raise IndexError(f"index {place} is out of bounds for axis {axis} with size {length}")
