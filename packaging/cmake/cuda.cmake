@@ -96,7 +96,9 @@ else()
   set(towline_architectures 75-real 80-real 90-real 100-real 110-real 120)
 endif()
 
-cmake_path(SET towline_toolkit NORMALIZE ${towline_nvcc}/../..)
+# The nvcc on the path may be a script that starts the toolkit's.
+string(REGEX MATCH " _HERE_=([^\n]+)" ignored "${steps}")
+cmake_path(SET towline_toolkit NORMALIZE ${CMAKE_MATCH_1}/..)
 if(WIN32)
   string(REGEX MATCH " INCLUDES=\"-I([^\"]+)" ignored "${steps}")
   file(REAL_PATH ${CMAKE_MATCH_1} headers)
