@@ -1,5 +1,6 @@
 """One large decomposition on the CPU, which the call's threads share."""
 
+import math
 import signal
 import threading
 
@@ -71,6 +72,12 @@ def test_eig_is_as_accurate_as_lapack(dtype):
     w, v = alone(tw.eig, a)
     assert_like_lapack(errors, (wide(w) / units[:, 0], v), each(scipy.linalg.eig, plain), a)
     assert (np.where(v.imag == 0, abs(v), 0).max(1) >= 0.9999 * abs(v).max(1)).all()
+
+
+def test_eigenvectors_with_many_equal_entries_have_unit_length(dtype):
+    v = tw.eig(np.ones((301, 301), dtype), device="cpu").eigenvectors
+    lengths = [math.hypot(*column.real, *column.imag) for column in v.T]
+    assert abs(np.array(lengths) - 1).max() <= 4 * np.finfo(dtype).eps
 
 
 def test_eigvals_are_those_of_a_normal_matrix(dtype):

@@ -75,9 +75,10 @@ void normalise(Matrix v) {
     if (size > largest) peak = i;
     largest = std::max(largest, size);
   }
-  double squares = 0;
+  long double squares = 0;  // The rounding errors of equal terms would add up.
   for (int64_t i = 0; i < v.rows; ++i) squares += std::norm(entry(i) / largest);
-  const std::complex<double> factor = std::conj(entry(peak) / largest) / std::sqrt(squares);
+  const double length = std::sqrt(static_cast<double>(squares));
+  const std::complex<double> factor = std::conj(entry(peak) / largest) / length;
   for (int64_t i = 0; i < v.rows; ++i) {
     std::complex<double> scaled = times(entry(i) / largest, factor);
     if (i == peak) scaled.imag(0);
