@@ -155,7 +155,7 @@ class Queue : Immovable {
   // In the type `arithmetic`, which no input is wider than. No result overlaps another product's
   // matrices. They are in the device's memory, or in mapped memory.
   virtual void multiply_list(std::span<const ListedProduct> products, Type arithmetic) = 0;
-  // x = t x, for one column.
+  // x = t x, for one column. Only a transposed t is sure to be read where x is zero.
   virtual void multiply_column(const Triangular& t, Matrix x) = 0;
   // x = inverse(t) x on the left, or x inverse(t) on the right.
   virtual void solve_triangular(Side side, const Triangular& t, Matrix x) = 0;

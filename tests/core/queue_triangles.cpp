@@ -1,4 +1,5 @@
-// The queue's triangular solves.
+// The queue's solves and products with triangles.
+#include "core/backend/cpu/queue.hpp"
 #include "tests/core/bench.hpp"
 #include "tests/core/common.hpp"
 #include "tests/core/reference.hpp"
@@ -60,6 +61,27 @@ TEST_ON_BOTH_GPUS("a rough solve_triangular is as good on well-conditioned block
   for (const int64_t columns : {3, 9, 41})
     check_triangle(lu, columns, Half::lower, Transpose::none, true);
   check_triangle(lu, 1, Half::upper, Transpose::conjugate, true);
+}
+
+TEST_CASE("the CPU's threads share a triangle's product, whichever rows are zero", "[queue]") {
+  constexpr int64_t order = 790;
+  const Array lu = random_factors(GENERATE(as<tow_dtype>(), TOW_FLOAT32, TOW_COMPLEX128), order);
+  towline::cpu::CpuQueue cpu;
+  cpu.lend({.threads = 3, .heartbeat = {}});
+  for (const auto& [first, last] : Shapes{{0, order}, {447, 449}, {500, 501}, {0, 0}}) {
+    const Array x = random_array(lu.dtype, order, 1, 2);
+    for (int64_t i = 0; i < order; ++i) {
+      if (i < first || i >= last) set(x, i, 0, 0);
+    }
+    for (const Half half : {Half::lower, Half::upper}) {
+      for (const Transpose op : {Transpose::none, Transpose::conjugate}) {
+        CAPTURE(lu.dtype, first, last, half, op);
+        const Array b = copy_of(x);
+        cpu.multiply_column(towline::Triangular::of(matrix_of(lu), half, op), matrix_of(b));
+        REQUIRE(triangle_error(lu, half, op, x, b) < kRounding);
+      }
+    }
+  }
 }
 
 TEST_ON_GPU("solve_triangular takes large triangles", "[queue][large]") {

@@ -137,6 +137,14 @@ def test_imported_factors_warn_as_fresh_ones_do(device):
     assert 0.99 < tw.last_report().rcond * np.linalg.cond(a, 1) < 10
 
 
+@pytest.mark.parametrize("place", [(0, 599), (300, 301), (599, 0), (590, 580)])
+def test_nan_is_found_anywhere_in_a_large_pair(device, place):
+    lu = np.eye(600, order="F")
+    lu[place] = np.nan
+    with pytest.raises(ValueError, match="row {}, column {}".format(*place)):
+        tw.lu_solve((lu, np.arange(600)), np.ones(600), device=device)
+
+
 @pytest.mark.parametrize(
     ("pair", "error", "message"),
     [

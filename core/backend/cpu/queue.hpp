@@ -30,7 +30,7 @@ class CpuQueue : public Queue, Decompositions {
 
   void multiply(const Product& product) override;
   void multiply_list(std::span<const ListedProduct> products, Type arithmetic) override;
-  void multiply_column(const Triangular& t, Matrix x) override { blas::multiply_column(t, x); }
+  void multiply_column(const Triangular& t, Matrix x) override;
   void solve_triangular(Side side, const Triangular& t, Matrix x) override;
 
   void factor_panel(Matrix a, Pivots pivots) override;
