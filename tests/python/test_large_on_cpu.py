@@ -43,7 +43,7 @@ def test_svd_is_as_accurate_as_lapack(dtype):
 
     u, s, vh = alone(tw.svd, a)
     assert (np.diff(s) <= 0).all()
-    # On graded values, the gesdd of the OpenBLAS that Towline ships has 8 times SciPy's residual.
+    # The LAPACK that Towline ships deflates at 8 times SciPy's tolerance: see docs/operations.md.
     assert_like_lapack(errors, (u, s, vh), each(scipy.linalg.svd, a), a, times=30)
     values = each(tw.svd, a, compute_uv=False, device="cpu")
     assert (residuals(wide(values[..., None]), s[..., None]) <= 257 * np.finfo(dtype).eps).all()
