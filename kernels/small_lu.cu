@@ -200,12 +200,13 @@ class Row {
   }
 
   __device__ void determine(bool writes) const {
-    small::Determinant<decltype(as_standard(pivot_))> whole;
-    if (present_) whole.multiply(as_standard(pivot_ * R(interchange_ == place_ ? 1 : -1)));
+    using Determinant = small::Determinant<decltype(as_standard(pivot_))>;
+    const T own = !present_ ? T{1} : interchange_ == place_ ? pivot_ : T{} - pivot_;
+    auto whole = Determinant::of(as_standard(own));
 #pragma unroll 1
     for (int mask = N / 2; mask > 0; mask /= 2) {
-      whole.exponent += __shfl_xor_sync(all_lanes, whole.exponent, mask);
-      whole.multiply(as_standard(from_partner(__builtin_bit_cast(T, whole.product), mask)));
+      whole.join({as_standard(from_partner(__builtin_bit_cast(T, whole.product), mask)),
+                  __shfl_xor_sync(all_lanes, whole.exponent, mask)});
     }
     if (writes && lane() == 0) write_determinant(task_, member_, whole);
   }

@@ -19,7 +19,18 @@ template <class T>
 struct Determinant {
   using R = Real<T>;
 
-  TOWLINE_SMALL void multiply(T factor) { product = tamed(times(product, tamed(factor))); }
+  static TOWLINE_SMALL Determinant of(T pivot) {
+    Determinant alone{pivot};
+    alone.tame();
+    return alone;
+  }
+
+  TOWLINE_SMALL void multiply(T pivot) { join(of(pivot)); }
+  TOWLINE_SMALL void join(const Determinant& other) {
+    product = times(product, other.product);
+    exponent += other.exponent;
+    tame();
+  }
 
   // Adding zero takes the sign off a zero.
   TOWLINE_SMALL T value() const {
@@ -38,13 +49,16 @@ struct Determinant {
     return is_complex_v<T> ? std::sqrt(squared(product)) : magnitude(product);
   }
 
-  // A power of two comes off only where a product, or its square, could leave the range.
-  TOWLINE_SMALL T tamed(T value) {
+  // A power of two comes off only where a product, or its square, could leave the range. It does in
+  // fixed steps, since CUDA 12 makes ldexp so long that kernels pay for it even if they skip it.
+  TOWLINE_SMALL void tame() {
+    const int step = sizeof(R) == sizeof(double) ? 200 : 30;
     const R most = by_precision<R>(0x1p200, 0x1p30F);
-    if (magnitude(value) < most && magnitude(value) * most > 1) return value;
-    const int own = exponent_of(magnitude(value));
-    exponent += own;
-    return times_power_of_two(value, -own);
+    for (R sum = magnitude(product); !(sum < most && sum * most > 1); sum = magnitude(product)) {
+      if (sum == 0 || !std::isfinite(sum)) return;
+      exponent += sum > 1 ? step : -step;
+      product *= sum > 1 ? 1 / most : most;
+    }
   }
 };
 
