@@ -8,6 +8,7 @@ from programs import ACCEL, EVERY_SIZE, profile, python
 
 ROUNDING = "it compares an entry whose exact value is 0 with LAPACK's rounding error, relatively"
 LAST_BIT = "it allows no rounding at all, and a GPU's determinant differs in the last bit"
+FORWARD = "it holds Q to 1e-6 in float32, which LAPACK's own misses for 1 in 60 of such matrices"
 NOT_SPOILT = "it insists that overwrite_a=True leave rubbish in a, which SciPy's manual only allows"
 # A test may fail only in the statement that is quoted, so its other checks still count.
 EXCEPTIONS = {
@@ -16,6 +17,7 @@ EXCEPTIONS = {
         (ROUNDING, "assert_allclose(l_and_u1, l_and_u2)"),
     ),
     "TestDet.test_1x1_all_singleton_dims": (LAST_BIT, "assert_equal(deta, [1.+3.j])"),
+    "TestBatch.test_qr_multiply[float32": (FORWARD, "assert_allclose(res[0], ref, atol=atol)"),
     # From SciPy 1.18.
     "TestLstsq.test_overwrite": (NOT_SPOILT, "assert np.all(a_ref == a) != overwrite_a"),
     **dict.fromkeys(
@@ -34,7 +36,8 @@ def name_of(case):
 
 
 def is_excused(case):
-    reason, statement = EXCEPTIONS.get(name_of(case).partition("[")[0], (None, None))
+    test, with_type = (name_of(case).partition(end)[0] for end in "[-")
+    reason, statement = EXCEPTIONS.get(test) or EXCEPTIONS.get(with_type, (None, None))
     text = "".join(each.text or "" for each in case.findall("failure"))
     return reason and re.search(rf"(?m)^    {re.escape(statement)}", text)
 
