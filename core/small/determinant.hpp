@@ -54,10 +54,12 @@ struct Determinant {
   TOWLINE_SMALL void tame() {
     const int step = sizeof(R) == sizeof(double) ? 200 : 30;
     const R most = by_precision<R>(0x1p200, 0x1p30F);
-    for (R sum = magnitude(product); !(sum < most && sum * most > 1); sum = magnitude(product)) {
+    R sum = magnitude(product);
+    while (!(sum < most && sum * most > 1)) {
       if (sum == 0 || !std::isfinite(sum)) return;
       exponent += sum > 1 ? step : -step;
       product *= sum > 1 ? 1 / most : most;
+      sum = magnitude(product);
     }
   }
 };
